@@ -1,0 +1,58 @@
+"""whyso explains why a model decides as it does, and finds where that is wrong.
+
+Every name is imported at its first use, so that ``import whyso`` and ``whyso --help`` are instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from whyso.app.report import report
+    from whyso.core.errors import InputError, ModelError, WhysoError
+    from whyso.core.results import Attribution, Audit, Effects, Importance
+    from whyso.core.settings import configure
+    from whyso.core.storage import load, save
+    from whyso.methods.ale import ale
+    from whyso.methods.importance import permutation_importance
+    from whyso.methods.lime import lime
+    from whyso.methods.pdp import pdp
+    from whyso.methods.shap import shap
+    from whyso.plots import plot
+    from whyso.refine.audit import audit
+    from whyso.tables.read import read_table
+
+__all__ = [
+    "Attribution", "Audit", "Effects", "Importance", "InputError", "ModelError", "WhysoError", "ale", "audit",
+    "configure", "lime", "load", "pdp", "permutation_importance", "plot", "read_table", "report", "save",
+    "shap",
+]  # fmt: skip
+
+_HOMES = {
+    "app.report": ["report"],
+    "core.errors": ["InputError", "ModelError", "WhysoError"],
+    "core.results": ["Attribution", "Audit", "Effects", "Importance"],
+    "core.settings": ["configure"],
+    "core.storage": ["load", "save"],
+    "methods.ale": ["ale"],
+    "methods.importance": ["permutation_importance"],
+    "methods.lime": ["lime"],
+    "methods.pdp": ["pdp"],
+    "methods.shap": ["shap"],
+    "plots": ["plot"],
+    "refine.audit": ["audit"],
+    "tables.read": ["read_table"],
+}
+
+if not TYPE_CHECKING:  # type checkers would otherwise accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("whyso")
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"whyso.{home}"), name)
+        raise AttributeError(f"module 'whyso' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

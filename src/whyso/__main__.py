@@ -1,0 +1,3 @@
+from whyso.app.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""``whyso audit``"""
+
+from pathlib import Path
+from typing import Any
+
+from whyso.app.model_files import load_model
+from whyso.app.report import report
+from whyso.app.terminal import paragraph, say
+from whyso.core.errors import InputError, unknown
+from whyso.core.files import check_free
+from whyso.core.results import Audit
+from whyso.core.words import number
+from whyso.refine.audit import audit
+from whyso.refine.train import KINDS
+from whyso.tables.expectations import template
+from whyso.tables.write import write_table
+
+_SHOWN_FINDINGS = 12
+
+
+def run(
+    *,
+    data: Path,
+    out: Path,
+    model: Any,
+    allow_pickle: bool,
+    trust: list[str] | None,
+    overwrite: bool,
+    **options: Any,
+) -> None:
+    page, findings, blank = out / "report.html", out / "findings.csv", out / "expectations.csv"
+    for path in (page, findings):
+        check_free(path, overwrite, [data, options["expect"]])
+    if model not in KINDS:
+        if not Path(model).suffix and not Path(model).exists():
+            raise unknown("kind of model", model, KINDS)
+        model = load_model(Path(model), allow_pickle=allow_pickle, trust=trust)
+    elif allow_pickle or trust:
+        raise InputError("--allow-pickle and --trust are for a model file.")
+    result = audit(data, model=model, **options)
+
+    report(result, page)
+    write_table(result.findings.reset_index(), findings)
+    _print(result)
+    say(f"Findings: {findings}")
+    if options["expect"] is None:
+        if not blank.exists():  # it may hold the expert's answers already
+            write_table(template(result.columns, result.outcome), blank)
+        say(f"To fill in: {blank}")
+    say(f"Report: {page}")
+
+
+def _print(result: Audit) -> None:
+    name, score = result.scores.index[0], result.scores.iloc[0]
+    paragraph(
+        f"Audited {result.model_name} for {result.target}. On {result.rows['scored']:,} "
+        f"{'held-out' if result.held_out else 'in-sample'} rows its {name} is {number(score['model'])} (95%: "
+        f"{number(score['model_lower'])} to {number(score['model_upper'])}), against "
+        f"{number(score['baseline'])} for a trivial guess."
+    )
+    for note in result.notes:
+        paragraph(note)
+    say("\nWhat to do")
+    for i, step in enumerate(result.advice, 1):
+        paragraph(step, f"  {i}. ")
+    findings = result.findings.sort_values("verdict", key=lambda v: ~v.isin(Audit.ALARMS), kind="stable")
+    shown = findings.head(_SHOWN_FINDINGS)
+    names = [str(name) if len(str(name)) <= 28 else f"{str(name)[:25]}..." for name in shown.index]
+    say(f"\nFindings on {result.outcome}")
+    for name, (_, row) in zip(names, shown.iterrows(), strict=True):
+        paragraph(row["explanation"], f"  {name:{max(map(len, names))}}  {row['verdict']:12}  ")
+    if len(findings) > len(shown):
+        say(f"  and {len(findings) - len(shown):,} more features in the report")
+    say()

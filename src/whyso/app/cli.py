@@ -1,0 +1,111 @@
+"""The ``whyso`` command. Its work is imported late, so that ``--help`` is instant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from whyso.core.errors import WhysoError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV or Parquet file.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier output.")]
+AllowPickle = Annotated[
+    bool,
+    Option("--allow-pickle", help="Load a pickled model. It can run any code: only for files you trust."),
+]
+Trust = Annotated[
+    list[str] | None, Option(metavar="TYPE", help="One more type that a skops file may contain.")
+]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"whyso {version('whyso')}")
+        raise typer.Exit
+
+
+@app.callback()
+def whyso(
+    version: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Explain why a model decides as it does, and find where that is wrong."""
+
+
+@app.command()
+def audit(
+    data: Data,
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where report.html and findings.csv go.")],
+    expect: Annotated[
+        Path | None, Option(metavar="FILE", help="A table: feature,direction (+1 or -1).")
+    ] = None,
+    classes: Annotated[
+        str | None, Option(metavar="A,B,C", help="The classes in order; +1 points to the last.")
+    ] = None,
+    model: Annotated[
+        str,
+        Option(metavar="KIND|FILE", help="mlp, boosting, forest, linear, or the file of your fitted model."),
+    ] = "mlp",
+    task: Annotated[str | None, Option(help="classification or regression, if the guess is wrong.")] = None,
+    held_out: Annotated[bool, Option("--held-out", help="Your model was not trained on these rows.")] = False,
+    allow_pickle: AllowPickle = False,
+    trust: Trust = None,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+) -> None:
+    """Train or take a model, and judge each feature."""
+    options: dict[str, Any] = locals()
+    from whyso.app.audit_command import run
+
+    run(**options)
+
+
+@app.command()
+def explain(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A skops, XGBoost, LightGBM or CatBoost file.")],
+    data: Data,
+    method: Annotated[str, Option(metavar="NAME", help="shap, lime, ale, pdp or permutation_importance.")],
+    out: Annotated[Path, Option(metavar="FILE", help="A .csv or .parquet file.")],
+    background: Annotated[Path | None, Option(metavar="FILE", help="shap, lime: the training rows.")] = None,
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The column of true answers.")] = None,
+    output: Annotated[str | None, Option(metavar="CLASS", help="Explain this class or output only.")] = None,
+    scale: Annotated[str | None, Option(help="probability, margin or prediction.")] = None,
+    budget: Annotated[int | None, Option(help="shap, lime: coalitions or samples for each row.")] = None,
+    feature: Annotated[
+        list[str] | None, Option(metavar="NAME", help="ale, pdp: this feature; may repeat.")
+    ] = None,
+    scoring: Annotated[str | None, Option(help="permutation_importance: a scikit-learn scorer.")] = None,
+    stderr: Annotated[
+        Path | None, Option(metavar="FILE", help="shap, lime: write standard errors here.")
+    ] = None,
+    allow_pickle: AllowPickle = False,
+    trust: Trust = None,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+) -> None:
+    """Run one method on a saved model."""
+    options: dict[str, Any] = locals()
+    from whyso.app.explain_command import run
+
+    run(**options)
+
+
+def main() -> None:
+    try:
+        app(prog_name="whyso")
+    except WhysoError as error:
+        from whyso.app.terminal import say
+
+        say(f"Error: {error}", sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,111 @@
+"""``whyso explain``"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from whyso.app.model_files import load_model
+from whyso.app.terminal import paragraph, say
+from whyso.core.errors import InputError, unknown
+from whyso.core.files import check_free
+from whyso.core.results import Attribution, Importance
+from whyso.core.words import number
+from whyso.engine.columns import known_levels, model_frame
+from whyso.engine.model import offers
+from whyso.methods.ale import ale
+from whyso.methods.importance import permutation_importance
+from whyso.methods.lime import lime
+from whyso.methods.pdp import pdp
+from whyso.methods.shap import shap
+from whyso.tables.read import read_table
+from whyso.tables.write import check_format, write_table
+
+_METHODS: dict[str, Callable[..., Any]] = {
+    method.__name__: method for method in (shap, lime, ale, pdp, permutation_importance)
+}
+
+
+def run(
+    *,
+    model: Path,
+    data: Path,
+    method: str,
+    out: Path,
+    target: str | None,
+    stderr: Path | None,
+    feature: list[str] | None,
+    allow_pickle: bool,
+    trust: list[str] | None,
+    overwrite: bool,
+    **given: Any,
+) -> None:
+    name = (
+        "permutation_importance"
+        if method in ("importance", "permutation")
+        else method.lower().replace("-", "_")
+    )
+    if name not in _METHODS:
+        raise unknown("method", method, _METHODS)
+    takes = inspect.signature(_METHODS[name]).parameters
+    options = {key: value for key, value in (given | {"features": feature}).items() if value is not None}
+    if idle := sorted(options.keys() - takes.keys()) + ["stderr"] * bool(
+        stderr and "background" not in takes
+    ):
+        raise InputError(f"--{idle[0].removesuffix('s')} has no meaning for --method {method}.")
+    if "background" in takes and "background" not in options:
+        raise InputError(f"--method {method} needs --background: a file of training rows.")
+    if "y" in takes and target is None:
+        raise InputError(f"--method {method} needs --target: the column of true answers.")
+    for path in filter(None, (out, stderr)):
+        check_format(path)
+        check_free(path, overwrite, [model, data, given["background"]])
+    if stderr and stderr.resolve() == out.resolve():
+        raise InputError("--stderr and --out must be different files.")
+
+    fitted = load_model(model, allow_pickle=allow_pickle, trust=trust)
+    classes, levels = offers(fitted)[0], known_levels(fitted)
+
+    def features_of(frame: pd.DataFrame) -> pd.DataFrame:
+        return model_frame(fitted, frame.drop(columns=[target], errors="ignore"))
+
+    frame = read_table(data, levels=levels)
+    if target is not None and target not in frame:
+        raise unknown("target column", target, frame.columns)
+    if "background" in options:
+        options["background"] = features_of(read_table(options["background"], levels=levels))
+    if "y" in takes:
+        options["y"] = frame[target]
+    if "output" in options:
+        by_text = {str(label): label for label in classes or range(1000)}
+        options["output"] = by_text.get(options["output"], options["output"])
+    result = _METHODS[name](fitted, features_of(frame), **options)
+
+    write_table(_table(result), out)
+    if stderr:
+        write_table(_table(replace(result, values=result.stderr)), stderr)
+    for line in (result.summary(), *result.notes):
+        paragraph(line)
+    if isinstance(result, Attribution) and not result.exact:
+        say(f"The largest standard error is {number(result.stderr.max(), 2)}.")
+    say(f"Written: {out}")
+
+
+def _table(result: Any) -> pd.DataFrame:
+    frame = result.to_frame()
+    if not isinstance(result, Attribution):
+        return frame.reset_index(drop=not isinstance(result, Importance))
+
+    def free(name: str) -> str:
+        return free(f"_{name}") if name in result.features else name
+
+    frame = frame.reset_index(drop=True)
+    frame.insert(0, free("row"), frame.index // len(result.outputs))
+    frame.insert(1, free("output"), result.outputs * len(result))
+    by_row = {"base": result.base, "prediction": result.prediction, "fidelity": result.fidelity}
+    return frame.assign(
+        **{free(name): values.ravel() for name, values in by_row.items() if values is not None}
+    )

@@ -1,0 +1,111 @@
+"""Any result as one HTML file that needs no network and runs no script."""
+
+import base64
+import io
+import os
+import threading
+import warnings
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+
+from whyso.core.errors import InputError
+from whyso.core.files import replacing
+from whyso.core.results import Attribution, Audit, Curve, Effects, Importance, Result
+from whyso.core.words import number, series, shown
+from whyso.plots import plot
+
+_MOST_ROWS, _MOST_COLUMNS = 500, 30
+_drawing = threading.Lock()  # Matplotlib's settings are global
+_pages = jinja2.Environment(
+    loader=jinja2.PackageLoader("whyso.app"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_pages.filters.update(number=number, shown=shown, series=series, count="{:,}".format)
+
+
+def report(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write a result as one self-contained HTML file.
+
+    >>> import whyso
+    >>> whyso.report(whyso.ale(lambda X: X[:, 0] ** 2, [[1], [2], [3]]), "ale.html")
+    """
+    if not isinstance(result, Result):
+        raise InputError(f"report takes a result of whyso and then a path, got {type(result).__name__}.")
+    page = _audit_page(result) if isinstance(result, Audit) else _result_page(result)
+    with replacing(path) as draft:
+        draft.write_text(page, "utf-8")
+
+
+def _image(result: Any, **options: Any) -> str:
+    """A figure as a data address. The browser sets its text, and so has every script's letters."""
+    buffer = io.BytesIO()
+    with (
+        _drawing,
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "whyso"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        plot(result, **options).savefig(
+            buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None}
+        )
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _result_page(result: Any) -> str:
+    figures: list[dict[str, Any]] = [{}]
+    if isinstance(result, Attribution) and len(result) > 1:
+        outputs = result.outputs[-1:] if len(result.outputs) == 2 else result.outputs[:6]
+        figures = [{"kind": kind, "output": output} for output in outputs for kind in ("beeswarm", "bar")]
+    elif isinstance(result, Effects):
+        figures = [{"top": 24}] * bool(result.curves) + [{"feature": one.features} for one in result.surfaces]
+    elif isinstance(result, Importance) and result.classes:
+        figures.append({"kind": "heatmap"})
+    frame = result.to_frame()
+    frame = frame if isinstance(result, Effects) else frame.reset_index(allow_duplicates=True)
+    return _pages.get_template("result.html").render(
+        result=result,
+        images=[_image(result, **options) for options in figures],
+        table=frame.iloc[:_MOST_ROWS, :_MOST_COLUMNS].astype(object),
+        size=frame.shape,
+    )
+
+
+def _audit_page(result: Audit) -> str:
+    output = result.classes[-1] if result.classes else 0
+    position = result.shap.outputs.index(output)
+    example = int(result.shap.prediction[:, position].argmax())
+    findings = result.findings
+    curves = {curve.feature: curve for curve in result.ale.curves}
+    leading = [name for name in findings.index if name in curves][:9]
+    alarms = [name for name in findings.index[findings["verdict"].isin(Audit.ALARMS)] if name in curves][:9]
+    reach = max(np.ptp(curve.values[:, position]) if len(curve.grid) else 0.0 for curve in curves.values())
+    return _pages.get_template("audit.html").render(
+        audit=result,
+        sparks={name: _spark(curve, position, reach) for name, curve in curves.items()},
+        fidelity=float(np.median(np.asarray(result.lime.fidelity)[:, position])),
+        images={
+            "alarms": alarms and _image(result.ale, output=output, feature=alarms),
+            "curves": _image(result.ale, output=output, feature=leading),
+            "beeswarm": _image(result.shap, kind="beeswarm", output=output, top=15),
+            "importance": _image(result.importance, top=15),
+            "shap": _image(result.shap[example], output=output, top=10),
+            "lime": _image(result.lime[example], output=output, top=10),
+        },
+    )
+
+
+def _spark(curve: Curve, output: int, reach: float) -> list[tuple[float, float]]:
+    """Points in a box of 100 by 32, all features on one vertical scale."""
+    values = curve.values[:, output]
+    if not len(values):
+        return []
+    heights = 16 - 28 * (values - (values.max() + values.min()) / 2) / (reach or 1.0)
+    return list(
+        zip(np.linspace(3, 97, len(values)).round(1).tolist(), heights.round(1).tolist(), strict=True)
+    )

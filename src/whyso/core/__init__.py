@@ -1,0 +1,1 @@
+"""What every other package stands on: tables, results, storage, errors, seeds and progress."""

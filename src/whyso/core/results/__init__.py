@@ -1,0 +1,9 @@
+"""Results are frozen data. Field names are part of the stored format (docs/storage.md)."""
+
+from whyso.core.results.attribution import Attribution
+from whyso.core.results.audit import Audit
+from whyso.core.results.base import Result
+from whyso.core.results.effects import Curve, Effects, Surface
+from whyso.core.results.importance import Importance
+
+__all__ = ["Attribution", "Audit", "Curve", "Effects", "Importance", "Result", "Surface"]

@@ -1,0 +1,18 @@
+"""Random numbers that depend on the seed and on what they are for, never on the order of calls."""
+
+import zlib
+
+import numpy as np
+
+from whyso.core.arrays import Ints
+from whyso.core.errors import whole
+
+
+def generator(seed: int, purpose: str, *keys: int) -> np.random.Generator:
+    return np.random.default_rng([whole("seed", seed, 0), zlib.crc32(purpose.encode()), *keys])
+
+
+def sample_rows(count: int, most: int, seed: int) -> Ints:
+    """Positions of at most ``most`` of ``count`` rows, in their order."""
+    rng = generator(seed, "rows")
+    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))

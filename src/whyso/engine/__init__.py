@@ -1,0 +1,1 @@
+"""Model adapters, and the evaluation of mixed rows by the back end that suits the model."""

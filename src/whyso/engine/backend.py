@@ -1,0 +1,102 @@
+"""The one interface of all back ends: what does the model say about rows mixed from a table's rows?"""
+
+from abc import ABC, abstractmethod
+from itertools import product
+
+import numpy as np
+
+from whyso.core.arrays import Bools, Floats, Ints, slices
+from whyso.core.progress import advance
+from whyso.core.settings import settings
+from whyso.core.work import run
+
+
+class Declined(Exception):
+    """A fast back end cannot serve this model, for the reason given."""
+
+
+class Backend(ABC):
+    """Rows are positions in the table that the back end was made for, and masks run over its columns.
+
+    A back end must answer `mix_batch`. It overrides other queries where it knows a shorter way.
+    """
+
+    name: str
+    concurrent: bool
+    """Whether queries may run on several threads at once."""
+    columns: int
+    outputs: int
+    width: float
+    """The cells that one mixed row takes."""
+
+    @abstractmethod
+    def mix_batch(self, left: Ints, right: Ints, masks: Bools, which: Ints) -> Floats:
+        """`mix` for no more rows than fit in a batch."""
+
+    @property
+    def batch(self) -> int:
+        return max(1, int(settings().cells / (self.width + self.outputs + 4)))
+
+    def mix(self, left: Ints, right: Ints, masks: Bools, which: Ints) -> Floats:
+        """(n, outputs). Row i has ``left[i]``'s cells where ``masks[which[i]]`` holds, else ``right[i]``'s."""
+        out = np.empty((len(left), self.outputs))
+
+        def work(part: slice) -> None:
+            out[part] = self.mix_batch(left[part], right[part], masks, which[part])
+            advance(part.stop - part.start)
+
+        run(work, slices(len(left), self._share(len(left))), parallel=self.concurrent)
+        return out
+
+    def predict(self, rows: Ints) -> Floats:
+        """(rows, outputs)"""
+        return self.mix(rows, rows, np.ones((1, self.columns), bool), np.zeros(len(rows), np.intp))
+
+    def swap(self, rows: Ints, columns: Ints, donors: Ints) -> Floats:
+        """(k, rows, outputs). The i-th row takes ``columns`` from ``donors[:, i]``, one after another."""
+        keep = np.ones((1, self.columns), bool)
+        keep[0, columns] = False
+        # Row by row, so that a row's repeated donors meet in one batch.
+        left, right = np.repeat(rows, len(donors)), donors.T.ravel()
+        mixed = self.mix(left, right, keep, np.zeros(len(left), np.intp))
+        return mixed.reshape(len(rows), len(donors), -1).swapaxes(0, 1)
+
+    def average(self, rows: Ints, background: Ints, weights: Floats, masks: Bools) -> Floats:
+        """(rows, masks, parts, outputs): weighted sums over the background, which fills what a mask omits.
+
+        ``background`` and ``weights`` are (parts, size). ``masks`` is (1, masks, columns), or has masks
+        for each of ``rows`` along its first axis.
+        """
+        (parts, size), count = background.shape, masks.shape[1]
+        out = np.zeros((len(rows), count, parts, self.outputs))
+        batch = self._share(len(rows) * count * background.size)
+        flat = masks.reshape(-1, self.columns)
+        first = np.arange(len(rows)) * count * (len(masks) > 1)
+        some_masks = slices(count, max(256, batch // background.size))
+        longest = -(-count // len(some_masks))
+
+        def work(task: tuple[slice, slice]) -> None:
+            r, k = task
+            which = first[r, None] + np.arange(count)[k]
+            for b in slices(size, batch // (which.size * parts)):
+                # Masks vary fastest: duplicates arise among the masks of one row and one background row.
+                grids = rows[r, None, None, None], background[:, b, None], which[:, None, None]
+                left, right, chosen = np.broadcast_arrays(*grids)
+                mixed = self.mix(left.ravel(), right.ravel(), flat, chosen.ravel())
+                out[r, k] += np.einsum("rpbko,pb->rkpo", mixed.reshape(*left.shape, -1), weights[:, b])
+
+        tasks = product(slices(len(rows), batch // (longest * background.size)), some_masks)
+        run(work, list(tasks), parallel=self.concurrent)
+        return out
+
+    def shapley(self, rows: Ints, background: Ints, players: Ints, count: int) -> Floats | None:
+        """(rows, count, outputs): exact Shapley values if there is a closed form.
+
+        ``players`` tells which of the ``count`` players each column belongs to.
+        """
+        return None
+
+    def _share(self, total: int) -> int:
+        """The batch size that also gives every thread some of ``total`` rows, if there are enough."""
+        threads = settings().threads if self.concurrent else 1
+        return min(self.batch, max(8192, -(-total // threads)))

@@ -1,0 +1,112 @@
+"""Choosing the back end for a model, and checking it against the model's own predictions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from whyso.core.arrays import Ints
+from whyso.core.errors import ModelError, WhysoError, locate
+from whyso.core.seeds import generator
+from whyso.core.table import Table
+from whyso.engine.backend import Backend, Declined
+from whyso.engine.columns import model_order, named
+from whyso.engine.dense import Dense
+from whyso.engine.model import LABEL, Model, adapt, is_module, split, transform
+from whyso.engine.network import read_network
+from whyso.engine.opaque import Opaque
+from whyso.engine.pipeline import Encoded, owners_after
+
+_PROBES = 96
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """A model bound to the table whose rows it will be asked about."""
+
+    model: Model
+    table: Table
+    backend: Backend
+    notes: list[str]
+
+    @property
+    def outputs(self) -> list[Any]:
+        return self.model.classes or list(range(self.backend.outputs))
+
+    def chosen(self, output: Any) -> tuple[Ints, list[Any]]:
+        """The positions and labels of the outputs that ``output`` asks for: one, a list, or all."""
+        labels = self.outputs
+        asked = labels if output is None else output if isinstance(output, list) else [output]
+        if self.model.classes is not None:  # a class goes by its label alone: 1 must not mean "the second"
+            asked = [labels[locate("class", one if one in labels else str(one), labels)] for one in asked]
+        positions = np.array([locate("output", one, labels) for one in asked], np.intp)
+        return positions, [labels[i] for i in positions]
+
+    def evidence(self, *notes: str) -> dict[str, Any]:
+        """The fields of a result that say what was explained, and by which back end."""
+        model, told = self.model, [*self.notes, *filter(None, notes)]
+        return {"backend": self.backend.name, "scale": model.scale, "unit": model.unit, "notes": told}
+
+
+def prepare(model: Any, table: Table, scale: str | None) -> tuple[Model, Table]:
+    """The adapted model, and the table under the names that results will carry."""
+    adapted = adapt(model, scale)
+    return adapted, named(adapted.source, table)
+
+
+def bind(model: Model, table: Table) -> Engine:
+    """The fastest back end that gives the model's own predictions."""
+    order = model_order(model.source, table)
+    ordered = table if order is None else table.select(order)
+    backend: Backend = Opaque(model, ordered)
+    notes: list[str] = []
+    try:
+        if fast := _fast(model, ordered, notes):
+            _check(fast, backend, model, ordered)
+            backend = fast
+    except Declined as reason:
+        notes = [f"The model is called as it is, which is slower, because {reason}."]
+    if order is not None:
+        backend = Encoded(backend.name, backend, order, len(order))
+    return Engine(model, table, backend, notes)
+
+
+def _fast(model: Model, table: Table, notes: list[str]) -> Backend | None:
+    steps, last = split(model.source)
+    if not steps:
+        layers = read_network(adapt(last, model.scale), len(table.columns))
+        return Dense(layers, table.values) if layers else None
+    owners = np.arange(len(table.columns))
+    for step in steps:
+        owners = owners_after(step, owners)
+    try:
+        encoded = Table.of(transform(steps, table.build(table.values.copy())))
+    except WhysoError as error:
+        raise Declined(f"the pipeline's output is no table ({error})") from error
+    except Exception as error:
+        raise ModelError(f"The model failed on these rows: {type(error).__name__}: {error}") from error
+    if encoded.values.shape != (len(table), len(owners)):
+        raise Declined("the pipeline's output has other columns than its steps suggest")
+    end = adapt(last, model.scale)
+    try:
+        backend = _fast(end, encoded, notes)
+    except Declined as reason:
+        notes.append(f"The pipeline's last step is called as it is, which is slower, because {reason}.")
+        backend = None
+    backend = backend or Opaque(end, encoded)
+    return Encoded(f"pipeline + {backend.name}", backend, owners, len(table.columns))
+
+
+def _check(fast: Backend, truth: Backend, model: Model, table: Table) -> None:
+    """Compare the two on real rows and on rows mixed in all proportions."""
+    rng = generator(0, "probe")
+    left, right = rng.integers(len(table), size=(2, _PROBES))
+    masks = rng.random((_PROBES, fast.columns)) < rng.uniform(0, 1.5, (_PROBES, 1))
+    query = left, right, masks, np.arange(_PROBES)
+    expected = truth.mix_batch(*query)
+    found = fast.mix_batch(*query) if fast.outputs == truth.outputs else np.inf
+    single = is_module(model.source) or any(column.dtype == np.float32 for column in table.columns)
+    size = max(np.abs(expected).max(), float(model.scale == "probability"))
+    allowed = 0 if model.scale == LABEL else size * (2e-5 if single else 1e-9)
+    if not np.abs(found - expected).max() <= allowed:
+        raise Declined(f"the {fast.name} back end did not reproduce its predictions")

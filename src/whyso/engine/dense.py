@@ -1,0 +1,142 @@
+"""The back ends for linear models and networks, whose first layer is linear in the mask."""
+
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+
+from whyso.core.arrays import Bools, Floats, Ints, Matrix, dense, slices
+from whyso.core.progress import advance
+from whyso.core.settings import settings
+from whyso.core.work import checkpoint, run
+from whyso.engine import kernels
+from whyso.engine.backend import Backend, Declined
+from whyso.engine.kernels import LANES, Activation
+from whyso.engine.mixing import mixed_rows, row_width
+from whyso.engine.network import Layer
+
+_TASK_PRODUCTS = 2e9  # multiplications between two chances to stop
+_CACHED_CELLS = 2**18  # a batch of this size stays in the processor's cache
+
+
+class Dense(Backend):
+    concurrent = True
+
+    def __init__(self, layers: list[Layer], values: Matrix) -> None:
+        if not np.isfinite(values.data if sparse.issparse(values) else values).all():
+            raise Declined("the model's input holds NaN or infinity")
+        if values.shape[1] != len(layers[0].weights):
+            raise Declined("the model's first layer has another number of inputs")
+        self.name = "dense" if len(layers) > 1 else "linear"
+        self.layers, self.values, self.net = layers, values, kernels.pack(layers)
+        self.weights, self.bias = np.ascontiguousarray(layers[0].weights), layers[0].bias
+        self.columns, self.units = self.weights.shape
+        self.outputs = 1 if layers[-1].activation == Activation.ARGMAX else len(layers[-1].bias)
+        self.width = row_width(values) + self.units
+        self._later_products = len(self.net[0]) + 8 * self.units
+        self._kept: tuple[Ints, list[Floats]] | None = None
+
+    @property
+    def batch(self) -> int:
+        quick = _TASK_PRODUCTS / (self._later_products + self.width * self.units)
+        return int(max(LANES, min(super().batch, quick, max(256, _CACHED_CELLS / self.width))))
+
+    def mix_batch(self, left: Ints, right: Ints, masks: Bools, which: Ints) -> Floats:
+        sums = self._sums(mixed_rows(self.values, left, right, masks, which))
+        return self._changed(sums, np.zeros((1, 1, len(left))), self.weights[:1])[0].T
+
+    def swap(self, rows: Ints, columns: Ints, donors: Ints) -> Floats:
+        if not len(columns):  # the pipeline drops the feature
+            return super().swap(rows, columns, donors)
+        out = np.empty((len(donors), self.outputs, len(rows)))
+        block, weights = self.values[:, columns], self.weights[columns]
+        parts = slices(len(rows), 4 * self.batch)
+        kept = self._kept_sums(rows, parts)
+        each = len(rows) / len(parts) * max(len(columns), self._later_products / 512)
+
+        def work(i: int) -> None:
+            part = parts[i]
+            sums = kept[i] if kept else self._sums(self.values[rows[part]])
+            own = dense(block[rows[part]])
+            for some in slices(len(donors), settings().cells / each):
+                checkpoint()
+                given = donors[some, part]
+                change = dense(block[given.ravel()]).reshape(*given.shape, len(columns)) - own
+                out[some, :, part] = self._changed(sums, np.ascontiguousarray(change.swapaxes(1, 2)), weights)
+                advance(given.size)
+
+        run(work, range(len(parts)))
+        return out.swapaxes(1, 2)
+
+    def average(self, rows: Ints, background: Ints, weights: Floats, masks: Bools) -> Floats:
+        tile = self.units * LANES
+        fits = max(self.columns, background.size) * tile <= 2 * settings().cells
+        shared = len(masks) == 1
+        # Weighting the first layer by the masks costs about as much as building eight mixed rows for each.
+        if not fits or background.size * (len(rows) if shared else 1) < 8:
+            return super().average(rows, background, weights, masks)
+        count, parts = masks.shape[1], len(weights)
+        out = np.empty((len(rows), count, parts, self.outputs))
+        others = dense(self.values[background.ravel()])
+        whole = (others @ self.weights + self.bias)[:, :, None]
+        weights = np.require(weights, np.float64, "CW")
+        quick = _TASK_PRODUCTS / (LANES * background.size * self._later_products)
+        step = min(quick, _CACHED_CELLS / 8 / tile)
+
+        def work(task: tuple[slice, int]) -> None:
+            r, start = task
+            lanes = min(LANES, count - start)
+            on = np.zeros((self.columns, 1, LANES))
+            on[:, 0, :lanes] = masks[0 if shared else r.start, start : start + lanes].T
+            masked = (self.weights[:, :, None] * on).reshape(self.columns, tile)
+            theirs = (others @ masked).reshape(len(others), self.units, LANES)
+            theirs = np.subtract(whole, theirs, out=theirs).reshape(len(others), tile)
+            ours = dense(self.values[rows[r]]) @ masked
+            sums = np.zeros((len(ours), parts, self.outputs * LANES))
+            for some in slices(len(ours), step):
+                checkpoint()
+                kernels.averaged_rows(ours[some], theirs, weights, self.net, *self._tiles(), sums[some])
+                advance((some.stop - some.start) * lanes * background.size)
+            found = sums.reshape(len(ours), parts, self.outputs, LANES)[..., :lanes]
+            out[r, start : start + lanes] = found.transpose(0, 3, 1, 2)
+
+        some_rows = slices(len(rows), settings().cells / tile if shared else 1)
+        run(work, list(product(some_rows, range(0, count, LANES))))
+        return out
+
+    def shapley(self, rows: Ints, background: Ints, players: Ints, count: int) -> Floats | None:
+        if any(layer.activation != Activation.IDENTITY for layer in self.layers):
+            return None
+        slopes = np.linalg.multi_dot([layer.weights for layer in self.layers] + [np.eye(self.outputs)])
+        mean = np.bincount(background, minlength=self.values.shape[0]) @ self.values / len(background)
+        out = np.empty((len(rows), count, self.outputs))
+        for o in range(self.outputs):
+            gather = sparse.csr_array(
+                (slopes[:, o], (np.arange(self.columns), players)), (self.columns, count)
+            )
+            for part in slices(len(rows), settings().cells / self.columns):
+                out[part, :, o] = (dense(self.values[rows[part]]) - mean) @ gather
+        return out
+
+    def _sums(self, rows: Matrix) -> Floats:
+        """(units, rows): the first layer before its activation."""
+        sums = np.ascontiguousarray(self.weights.T @ rows.T)
+        sums += self.bias[:, None]
+        return sums
+
+    def _kept_sums(self, rows: Ints, parts: list[slice]) -> list[Floats] | None:
+        """The first layer for ``rows``, if it fits in memory: methods swap every column of the same rows."""
+        if len(rows) * self.units > 2 * settings().cells:
+            return None
+        kept = self._kept
+        if kept is None or len(kept[1]) != len(parts) or not np.array_equal(kept[0], rows):
+            kept = self._kept = rows, [self._sums(self.values[rows[part]]) for part in parts]
+        return kept[1]
+
+    def _changed(self, sums: Floats, change: Floats, weights: Floats) -> Floats:
+        out = np.empty((len(change), self.outputs, sums.shape[1]))
+        kernels.changed_rows(sums, change, weights, self.net, *self._tiles(), out)
+        return out
+
+    def _tiles(self) -> Floats:
+        return np.zeros((2, max(2, *self.net[1]) * LANES))

@@ -1,0 +1,1 @@
+"""Estimators over any set function. They know nothing of models."""

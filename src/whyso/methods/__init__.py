@@ -1,0 +1,1 @@
+"""Black-box methods, written against the engine."""

@@ -1,0 +1,98 @@
+"""The rows that stand in for a background: all distinct ones where that is cheap, else a balanced sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from whyso.core.arrays import Floats, Ints, Matrix
+from whyso.core.errors import whole
+from whyso.core.seeds import generator
+from whyso.engine.choice import Engine
+
+PARTS = 8
+"""A sample has this many parts, each balanced by itself. Their disagreement measures the sample's error."""
+_LEAST_ROWS, _MOST_CANDIDATES = 128, 8192
+_WORK = 2**18  # mixed rows for each explained row
+
+
+@dataclass(frozen=True, eq=False)
+class StandIn:
+    rows: Ints
+    """(parts, size), with one part if nothing was left out."""
+    weights: Floats
+    """Like ``rows``. Each part's sum to one."""
+    left_out: float = 0.0
+    """The share of the background that is not among ``rows``."""
+
+
+def stand_in(engine: Engine, background: Ints, coalitions: int, size: int | None, seed: int) -> StandIn:
+    """At most ``size`` rows. By default, as many as ``coalitions`` leave work for."""
+    wanted = max(_LEAST_ROWS, _WORK // coalitions) if size is None else whole("background_size", size, PARTS)
+    first, counts = _distinct(engine.table.values[background])
+    if len(first) <= wanted * (
+        2 if size is None else 1
+    ):  # by default, halving the work is not worth an error
+        return StandIn(background[first][None], counts[None] / len(background))
+    rows = _thin(engine, background, wanted - wanted % PARTS, generator(seed, "background"))
+    return StandIn(rows, np.full(rows.shape, 1 / rows.shape[1]), 1 - rows.size / len(background))
+
+
+def _distinct(rows: Matrix) -> tuple[Ints, Ints]:
+    """The first of each set of equal rows, and the sets' sizes."""
+    if sparse.issparse(rows):
+        spans = zip(rows.indptr[:-1], rows.indptr[1:], strict=True)
+        keys = np.array([rows.indices[a:b].tobytes() + rows.data[a:b].tobytes() for a, b in spans], object)
+    else:
+        keys = rows.view(np.dtype((np.void, rows.strides[0])))[:, 0]
+    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+    return np.sort(first), counts[np.argsort(first)]
+
+
+def _thin(engine: Engine, background: Ints, size: int, rng: np.random.Generator) -> Ints:
+    """Halve the rows again and again, keeping of each pair the row that better keeps the mean effects.
+
+    This is kernel thinning (as in arXiv:2406.18334), with a kernel that comes from the model: a row is
+    described by what each of its cells does to the output. Columns that the model ignores cost nothing.
+    """
+    varying = _varying(engine.table.values[background])
+    affordable = min(len(background), _MOST_CANDIDATES, _WORK // len(varying))
+    count = size << max(0, (affordable // size).bit_length() - 1)
+    candidates = rng.choice(background, min(len(background), max(affordable, count)), replace=False)
+    effects = _effects(engine, candidates, varying)
+    kept = np.arange(count)
+    while len(kept) > size:
+        kept = _halve(effects, kept, effects[kept].sum(axis=0))[0]
+    parts = [kept]
+    while len(parts) < PARTS:
+        parts = [half for part in parts for half in _halve(effects, rng.permutation(part), 0.0)]
+    return candidates[np.array(parts)]
+
+
+def _varying(rows: Matrix) -> Ints:
+    if sparse.issparse(rows):  # the commonest columns carry most of the effects
+        return np.argsort(-np.bincount(rows.indices), kind="stable")[: _WORK // 1024]
+    return np.flatnonzero((rows.view(np.uint64) != rows[0].view(np.uint64)).any(axis=0))
+
+
+def _effects(engine: Engine, rows: Ints, columns: Ints) -> Floats:
+    """Each row's output, and its change when one cell after another becomes the first row's; centred."""
+    own, reference = engine.backend.predict(rows), np.full((1, len(rows)), rows[0])
+    changes = [own - engine.backend.swap(rows, np.array([j]), reference)[0] for j in columns]
+    effects = np.hstack([own, *changes])
+    effects -= effects.mean(axis=0)
+    # Rounded, so that back ends which differ in the last digits choose the same rows.
+    return np.round(effects * (1e3 / (np.abs(effects).max() or 1.0)))
+
+
+def _halve(effects: Floats, rows: Ints, excess: Floats | float) -> tuple[Ints, Ints]:
+    """Two halves with equal sums of effects; the first makes up for ``excess`` as well."""
+    pairs = rows.reshape(-1, 2).copy()
+    gap = np.zeros(effects.shape[1]) + excess
+    for pair, difference in zip(pairs, effects[pairs[:, 0]] - effects[pairs[:, 1]], strict=True):
+        if gap @ difference > 0:
+            pair[:] = pair[::-1]
+            gap -= difference
+        else:
+            gap += difference
+    return pairs[:, 0], pairs[:, 1]

@@ -1,0 +1,71 @@
+"""A Matplotlib figure of any result."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from whyso.core.errors import InputError, unknown, whole
+from whyso.core.results import Attribution, Audit, Effects, Importance
+from whyso.plots import attributions, effects, importance
+
+_KINDS: dict[type, dict[str, Callable[..., Axes]]] = {
+    Attribution: {
+        "beeswarm": attributions.beeswarm,
+        "waterfall": attributions.waterfall,
+        "bar": attributions.bar,
+        "dependence": attributions.dependence,
+        "heatmap": attributions.heatmap,
+    },
+    Effects: {"curves": effects.curves, "heatmap": effects.surface},
+    Importance: {"bar": importance.bar, "heatmap": importance.heatmap},
+    Audit: {"bar": importance.verdicts},
+}
+
+
+def plot(
+    result: Any,
+    *,
+    kind: str | None = None,
+    ax: Axes | None = None,
+    output: Any = None,
+    feature: Any = None,
+    top: int | None = None,
+) -> Any:
+    """Draw a result and return the Matplotlib figure. Nothing is shown or saved.
+
+    Args:
+        kind: For attributions ``"beeswarm"``, ``"waterfall"``, ``"bar"``, ``"dependence"`` or ``"heatmap"``;
+            for effects ``"curves"`` or ``"heatmap"``; for importance ``"bar"`` or ``"heatmap"``.
+        ax: Axes of your own to draw on.
+        output: The class or output to draw.
+        feature: The feature for ``"dependence"``, the features for ``"curves"``, or a surface's pair.
+        top: How many features to draw, the largest effects first.
+
+    >>> import whyso
+    >>> result = whyso.shap(lambda X: X.sum(axis=1), [[1, 2]], background=[[0, 0]])
+    >>> whyso.plot(result).savefig("waterfall.png")
+    """
+    if type(result) not in _KINDS:
+        part = " To draw one of several effects, pass them all with feature=." * hasattr(result, "grid")
+        raise InputError(f"plot takes a result of whyso, got {type(result).__name__}.{part}")
+    kinds = _KINDS[type(result)]
+    kind = kind or _default(result, feature) or next(iter(kinds))
+    if kind not in kinds:
+        raise unknown(f"kind of {type(result).__name__} figure", kind, kinds)
+    given = {"output": output, "feature": feature, "top": top if top is None else whole("top", top, 1)}
+    options = {name: value for name, value in given.items() if value is not None}
+    if idle := options.keys() - inspect.signature(kinds[kind]).parameters.keys():
+        raise InputError(f"{min(idle)} has no meaning for kind={kind!r}.")
+    return kinds[kind](result.batched() if isinstance(result, Attribution) else result, ax, **options).figure
+
+
+def _default(result: Any, feature: Any) -> str | None:
+    if isinstance(result, Attribution) and feature is not None:
+        return "dependence"
+    if isinstance(result, Attribution) and len(result) == 1:
+        return "waterfall" if result.fidelity is None else "bar"  # a surrogate's weights need not add up
+    if isinstance(result, Effects) and (isinstance(feature, tuple) or not result.curves):
+        return "heatmap"
+    return None

@@ -1,0 +1,96 @@
+"""What all figures share. The colours are Okabe and Ito's, which stay apart for the colour-blind."""
+
+import io
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from whyso.core.errors import locate
+
+UP, DOWN, GREY, INK = "#D55E00", "#0072B2", "#999999", "#222222"
+LINES = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
+DASHES = ["-", "--", "-.", ":"]
+LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", ["#08306B", "#3D8FC6", "#E69F00", "#F5C542"])
+SIGNED = LinearSegmentedColormap.from_list("signed", ["#00456E", DOWN, "#FFFFFF", UP, "#8A3D00"])
+
+
+class Picture(Figure):
+    """A figure that needs neither pyplot nor a display, and still shows in a notebook."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+def picture(width: float, height: float) -> Picture:
+    return Picture((width, height), layout="constrained")
+
+
+def canvas(ax: Axes | None, width: float, height: float) -> Axes:
+    return tidy(picture(width, height).add_subplot() if ax is None else ax)
+
+
+def tidy(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=9)
+    return ax
+
+
+def text(value: Any, width: int = 36, lines: int = 2) -> str:
+    """A user's text, short enough to fit and never read as mathematics.
+
+    The middle is cut, since questions often differ only at their ends.
+    """
+    words, room = " ".join(str(value).split()), width * lines
+    if len(words) > room:
+        words = words[: room * 3 // 5] + "…" + words[-(room * 2 // 5 - 1) :]
+    for wider in range(width, 2 * width + 2):
+        if len(wrapped := textwrap.wrap(words, wider)) <= lines:
+            break
+    return "\n".join(wrapped).replace("$", r"\$")
+
+
+def feature_rows(ax: Axes | None, labels: list[str], width: float = 8.0) -> Axes:
+    """Axes with a row for each label, the first on top, and room for them all."""
+    tall = any("\n" in label for label in labels)
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    ax = canvas(
+        ax, width + max(0, longest - 24) * 0.07, max(2.2, 1.1 + len(labels) * (0.38 if tall else 0.3))
+    )
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    return ax
+
+
+def output_of(result: Any, output: Any) -> int:
+    """The position of the output to draw; by default the last."""
+    return len(result.outputs) - 1 if output is None else locate("output", output, result.outputs)
+
+
+def measure(result: Any, output: int | None) -> str:
+    """What an axis measures, such as "probability of yes"."""
+    if output is None or (result.outputs == [0] and result.unit in ("prediction", "margin")):
+        return result.unit
+    return (
+        f"{result.unit} of {'output ' * (result.unit == 'prediction')}{text(result.outputs[output], 30, 1)}"
+    )
+
+
+def signed_cells(ax: Axes, values: Any, label: str) -> None:
+    """A matrix in colours that are white at zero, with their key."""
+    reach = float(np.nanmax(np.abs(values))) or 1.0
+    image = ax.imshow(values, SIGNED, vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
+    key = ax.figure.colorbar(image, ax=ax, aspect=35, pad=0.02)
+    key.set_label(textwrap.fill(label, 12 * int(ax.figure.bbox.height / ax.figure.dpi - 0.5)), fontsize=9)
+    key.ax.tick_params(labelsize=9)
+
+
+def top_of(drawn: int, features: int) -> str:
+    return f", the top {drawn} of {features:,} features" if drawn < features else ""

@@ -1,0 +1,1 @@
+"""The audit: train or take a model, explain it, and judge each feature."""

@@ -1,0 +1,76 @@
+"""What the reader of an audit should do, in plain words, the most urgent first."""
+
+from typing import Any
+
+import pandas as pd
+
+from whyso.core.words import series
+from whyso.refine.target import Target
+
+
+def advice(
+    findings: pd.DataFrame,
+    scores: pd.DataFrame,
+    leaks: dict[Any, float],
+    identifiers: list[Any],
+    target: Target,
+    held_out: bool,
+) -> list[str]:
+    """``identifiers`` are those that the model uses."""
+
+    def having(verdict: str, among: pd.DataFrame = findings) -> str:
+        return series(among.index[among["verdict"] == verdict])
+
+    expecting = findings[findings["expected"] != 0]
+    steps = []
+    if leaks:
+        steps.append(
+            f"Check {series(leaks)} first: such a column predicts {target.name} almost perfectly by itself. If it "
+            f"is derived from {target.name}, or known only afterwards, remove it and audit again."
+        )
+    if identifiers:
+        steps.append(
+            f"Retrain without {series(identifiers)}: a model can memorise identifiers and free text."
+        )
+    if not (scores["gain_lower"] > 0).any():
+        steps.append(
+            "Do not rely on this model: it does not clearly beat a trivial guess. Its effects below may be "
+            "noise. Collect more rows or better features."
+        )
+    if not held_out:
+        steps.append(
+            "Audit rows that the model has never seen. Until you say that they are held out (--held-out), "
+            "the scores count as in-sample, and they flatter the model."
+        )
+    if names := having("inconsistent"):
+        steps.append(
+            f"Review {names}: the data run against what you expected. Look for a reversed coding or a "
+            "misread question, or reconsider the expectation."
+        )
+    if names := having("model-only"):
+        steps.append(
+            f"Be wary of how the model uses {names}: it runs against what you expected, though the data do "
+            "not. Features that overlap with others often cause this."
+        )
+    if names := having("non-monotone", expecting):
+        steps.append(
+            f"Look at the curves of {names}: the effect rises and falls, where you expected one direction."
+        )
+    if expecting.empty:
+        steps.append(f"Check that it makes sense for the model to lean most on {series(findings.index[:3])}.")
+        order = (
+            ""
+            if target.ordered or not target.classes
+            else f" and --classes {','.join(map(str, target.classes))}"
+        )
+        steps.append(
+            "Write down which direction you expect of each feature, in expectations.csv, and audit again with "
+            f"--expect{order}. Each feature is then checked against what you know."
+        )
+    elif not steps:
+        steps.append("Nothing needs your attention: no feature clearly runs against what you expected.")
+    if names := having("irrelevant"):
+        steps.append(
+            f"Consider dropping {names}: neither the data nor the model show an effect worth the name."
+        )
+    return steps

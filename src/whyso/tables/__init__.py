@@ -1,0 +1,1 @@
+"""Users' files: tables, what their columns hold, and expectations."""
