@@ -9,7 +9,6 @@ from whyso.app.terminal import paragraph, say
 from whyso.core.errors import InputError, unknown
 from whyso.core.files import check_free
 from whyso.core.results import Audit
-from whyso.core.words import number
 from whyso.refine.audit import audit
 from whyso.refine.train import KINDS
 from whyso.tables.expectations import template
@@ -54,16 +53,16 @@ def _print(result: Audit) -> None:
     name, score = result.scores.index[0], result.scores.iloc[0]
     paragraph(
         f"Audited {result.model_name} for {result.target}. On {result.rows['scored']:,} "
-        f"{'held-out' if result.held_out else 'in-sample'} rows its {name} is {number(score['model'])} (95%: "
-        f"{number(score['model_lower'])} to {number(score['model_upper'])}), against "
-        f"{number(score['baseline'])} for a trivial guess."
+        f"{'held-out' if result.held_out else 'in-sample'} rows its {name} is {score['model']:z.2f} (95%: "
+        f"{score['model_lower']:z.2f} to {score['model_upper']:z.2f}), against "
+        f"{score['baseline']:z.2f} for a trivial guess."
     )
     for note in result.notes:
         paragraph(note)
     say("\nWhat to do")
     for i, step in enumerate(result.advice, 1):
         paragraph(step, f"  {i}. ")
-    findings = result.findings.sort_values("verdict", key=lambda v: ~v.isin(Audit.ALARMS), kind="stable")
+    findings = result.findings.iloc[(~result.unexpected).to_numpy().argsort(kind="stable")]
     shown = findings.head(_SHOWN_FINDINGS)
     names = [str(name) if len(str(name)) <= 28 else f"{str(name)[:25]}..." for name in shown.index]
     say(f"\nFindings on {result.outcome}")

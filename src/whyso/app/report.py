@@ -83,7 +83,7 @@ def _audit_page(result: Audit) -> str:
     findings = result.findings
     curves = {curve.feature: curve for curve in result.ale.curves}
     leading = [name for name in findings.index if name in curves][:9]
-    alarms = [name for name in findings.index[findings["verdict"].isin(Audit.ALARMS)] if name in curves][:9]
+    alarms = [name for name in findings.index[result.unexpected] if name in curves][:9]
     reach = max(np.ptp(curve.values[:, position]) if len(curve.grid) else 0.0 for curve in curves.values())
     return _pages.get_template("audit.html").render(
         audit=result,

@@ -30,12 +30,13 @@ class Table:
     @classmethod
     def with_background(cls, X: Any, background: Any) -> tuple["Table", Ints, Ints]:
         """One table of both, and the positions of the rows of each."""
+        rows, ours = unpack("X", X)
         if background is None or isinstance(background, str):
             raise InputError(
                 f"background must be rows that stand in for an absent feature, got {background!r}. "
                 "Pass the training rows: X would only compare the explained rows with each other."
             )
-        (rows, ours), (others, theirs) = unpack("X", X), unpack("background", background)
+        others, theirs = unpack("background", background)
         container = min(ours, theirs, key=lambda option: ["frame", "sparse", "array"].index(option.kind))
         table = cls._from(stack(rows, others), container)
         return table, np.arange(rows.shape[0]), np.arange(rows.shape[0], len(table))

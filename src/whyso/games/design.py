@@ -60,6 +60,11 @@ class Design:
     def by_player(self) -> NDArray[np.int8]:
         return np.ascontiguousarray(self.signs.T, np.int8)
 
+    @cached_property
+    def centred(self) -> Floats:
+        """(players, pairs): signs less their mean. Plain signs nearly all agree in a small coalition."""
+        return np.ascontiguousarray(self.signs.T) - self.balance
+
     @property
     def masks(self) -> Bools:
         """The smaller coalitions, then their complements."""

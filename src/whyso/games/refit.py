@@ -21,7 +21,7 @@ from whyso.core.work import checkpoint
 from whyso.games.design import Design
 
 _MOST_TRIPLES, _MOST_CELLS = 400, 2**23
-_LEADING_PAIRS = 80
+_LEADING_PAIRS = 200
 _HELD_OUT = slice(3, None, 7)  # these pairs never choose a triple, so their errors are honest
 
 
@@ -55,7 +55,9 @@ def refit(design: Design, shapley: Floats, residuals: Floats, even: Floats) -> F
         if not len(triples):
             break
         terms.add(*_sparse(design, triples))
-        wider = terms.fit(np.sum(fit.residuals**2) / noise)
+        wider, penalty = fit, np.inf
+        while 1e-12 < (unexplained := np.sum(wider.residuals**2) / noise) < penalty / 4:
+            wider, penalty = terms.fit(unexplained), unexplained  # the less noise is left, the less to shrink
         ratio = np.sum(wider.errors[_HELD_OUT] ** 2) / (np.sum(fit.errors[_HELD_OUT] ** 2) + 1e-300)
         if ratio > 0.97:
             break
@@ -72,7 +74,7 @@ class _Terms:
         self.design, self.residuals = design, residuals
         self.rows = np.empty((0, len(residuals)))
         self.shifts = np.empty((0, len(design.solver)))
-        self.smooth = 0
+        self.gram, self.smooth = np.empty((0, 0)), 0
 
     def add(self, values: Floats, shapley: Floats) -> None:
         """Terms with these values on the sample (terms, pairs) and these Shapley values (terms, players)."""
@@ -80,12 +82,15 @@ class _Terms:
         rows = (values - shapley.sum(axis=1)[:, None] * design.balance / 2) * design.root
         along = rows @ design.basis
         shifts = shapley - shapley.mean(axis=1, keepdims=True) - along @ design.inverse
-        self.rows = np.concatenate([self.rows, rows - along @ design.basis.T])
+        rows -= along @ design.basis.T
+        across = self.rows @ rows.T
+        self.gram = np.block([[self.gram, across], [across.T, rows @ rows.T]])
+        self.rows = np.concatenate([self.rows, rows])
         self.shifts = np.concatenate([self.shifts, shifts])
         self.smooth = self.smooth or len(rows)
 
     def fit(self, penalty: float) -> Fit:
-        gram = self.rows @ self.rows.T
+        gram = self.gram
         ridge = 1e-9 * gram.diagonal() + 1e-14
         ridge[self.smooth :] += (
             penalty * gram.diagonal()[self.smooth :].sum() / max(1, len(gram) - self.smooth)
@@ -136,14 +141,14 @@ class _Search:
         even = even - weights @ even
         trend = size - weights @ size
         even = even - trend * (weights @ (trend * even)) / (weights @ trend**2)
-        # Near the empty and the full coalition all pairs look alike, so those say little about any.
-        strength = ((design.signs.T * (weights * (1 - size) * even)) @ design.signs) ** 2
-        strength += strength.mean() * 1e-6 + 1e-100
+        signs = design.centred
+        strength = ((signs * (weights * even)) @ signs.T) ** 2
+        strength += strength.mean() / 2 + 1e-100  # a pair that hardly shows may be hidden by the noise
         np.fill_diagonal(strength, 0)
         self.players = len(strength)
         first, second = np.divmod(_largest(np.triu(strength), _LEADING_PAIRS), self.players)
         self.first, self.second = first, second
-        self.products = (design.by_player[first] * design.by_player[second]).astype(np.float64)
+        self.products = signs[first] * signs[second]
         self.prior = (
             (strength[first] + strength[second] + strength[first, second, None]) / strength.max()
         ) ** 2
@@ -155,7 +160,7 @@ class _Search:
         """Up to ``count`` new triples, (triples, 3)."""
         signal = self.design.root * (residuals @ self.direction)
         signal[_HELD_OUT] = 0
-        scores = ((self.products * signal) @ self.design.signs) ** 2 * self.prior
+        scores = ((self.products * signal) @ self.design.centred.T) ** 2 * self.prior
         pair, third = np.divmod(_largest(scores, 3 * (count + len(self.taken))), self.players)
         found = np.sort([self.first[pair], self.second[pair], third], axis=0).T.tolist()
         new = [triple for triple in dict.fromkeys(map(tuple, found)) if triple not in self.taken][:count]

@@ -39,7 +39,7 @@ def ale(
 
     >>> import whyso
     >>> curve = whyso.ale(lambda X: 2 * X[:, 0], [[1], [2], [3]])["x0"]
-    >>> curve.grid, curve.values[:, 0]
+    >>> curve.grid, curve.values[:, 0].round(9)
     (array([1, 2, 3]), array([-2.,  0.,  2.]))
     """
     adapted, table = prepare(model, Table.of(X), scale)

@@ -91,8 +91,13 @@ def permutation_importance(
         score=float(before[0] @ weights if by_row else before[0]),
         classes=judge.classes,
         by_class=by_class if judge.classes else None,
-        **judge.engine.evidence() | {"scale": judge.name, "unit": f"drop in {judge.name}"},
+        **judge.engine.evidence() | {"scale": judge.name, "unit": _unit(judge.name)},
     )
+
+
+def _unit(score: str) -> str:
+    words = score.removeprefix("neg_").replace("_", " ").replace("r2", "R²").replace("roc auc", "ROC AUC")
+    return f"{'rise' if score.startswith('neg_') else 'drop'} in {words}"
 
 
 def _shuffles(count: int, repeats: int, within: Any, seed: int) -> Ints:

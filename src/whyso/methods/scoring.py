@@ -67,6 +67,8 @@ class Scoring:
         def answers(scale: str) -> Floats:
             if scale not in found:
                 found[scale] = self.answers(scale, columns, donors)
+                if scale in ("probability", "margin"):  # equal rows must tie in a ranking, despite rounding
+                    found[scale] = ((found[scale].view(np.int64) + 2**15) >> 16 << 16).view(np.float64)
             return found[scale]
 
         if self._fast:

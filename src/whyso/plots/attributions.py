@@ -111,31 +111,38 @@ def bar(result: Attribution, ax: Axes | None, *, output: Any = None, top: int = 
     return ax
 
 
-def _ranks(result: Attribution, name: Any) -> Floats:
-    """(rows,) from 0 for the feature's lowest value to 1 for its highest; NaN where there is no order."""
+def _ranks(result: Attribution, name: Any) -> tuple[Floats, str]:
+    """(rows,) from 0 for the feature's lowest value to 1 for its highest, or NaN; and the feature's label.
+
+    Two categories without an order get the two ends, and the label says which is which.
+    """
     column = result.data[name] if name in result.data else pd.Series(np.nan, range(len(result)))
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         column = column.cat.codes.where(column.notna())
     if column.dtype.kind not in "biufMm":
-        return np.full(len(result), np.nan)
+        codes, levels = pd.factorize(column, sort=True)
+        if len(levels) != 2:
+            return np.full(len(result), np.nan), text(name)
+        return np.where(codes < 0, np.nan, codes), f"{text(name)} (high: {text(levels[1], 14, 1)})"
     ranks = column.rank().to_numpy(np.float64, na_value=np.nan)
     known = ranks[~np.isnan(ranks)]
-    return (ranks - known.min()) / np.ptp(known) if len(known) and np.ptp(known) else ranks * 0 + 0.5
+    varies = len(known) and np.ptp(known)
+    return (ranks - known.min()) / np.ptp(known) if varies else ranks * 0 + 0.5, text(name)
 
 
 def beeswarm(result: Attribution, ax: Axes | None, *, output: Any = None, top: int = 20) -> Axes:
     """A dot for each row and feature, coloured by the feature's value."""
     o, rows = _output(result, output), sample_rows(len(result), _MOST_DOTS, 0)
     order = _ranked(result.values[..., o], top)
-    ax = style.feature_rows(ax, [text(result.features[j]) for j in order])
+    ranks, labels = zip(*(_ranks(result, result.features[j]) for j in order), strict=True)
+    ax = style.feature_rows(ax, list(labels))
     rng, values = generator(0, "swarm"), result.values[rows][:, order, o]
     cell = np.round(values * 80 / (np.ptp(values) or 1.0))
-    heights, ranks = [], []
-    for row, j in enumerate(order):
+    heights = []
+    for row in range(len(order)):
         _, where, crowd = np.unique(cell[:, row], return_inverse=True, return_counts=True)
         heights.append(row + rng.uniform(-0.36, 0.36, len(rows)) * np.sqrt((crowd[where] - 1) / crowd.max()))
-        ranks.append(_ranks(result, result.features[j])[rows])
-    x, y, color = values.T.ravel(), np.ravel(heights), np.ravel(ranks)
+    x, y, color = values.T.ravel(), np.ravel(heights), np.array(ranks)[:, rows].ravel()
     plain, dots = np.isnan(color), {"s": 22 if len(rows) < 50 else 10, "linewidths": 0, "rasterized": True}
     ax.scatter(x[plain], y[plain], color=GREY, **dots)
     ax.scatter(x[~plain], y[~plain], c=color[~plain], cmap=style.LOW_TO_HIGH, vmin=0, vmax=1, **dots)

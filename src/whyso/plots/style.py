@@ -78,9 +78,9 @@ def measure(result: Any, output: int | None) -> str:
     """What an axis measures, such as "probability of yes"."""
     if output is None or (result.outputs == [0] and result.unit in ("prediction", "margin")):
         return result.unit
-    return (
-        f"{result.unit} of {'output ' * (result.unit == 'prediction')}{text(result.outputs[output], 30, 1)}"
-    )
+    label = result.outputs[output]
+    word = "output " if result.unit == "prediction" else "" if isinstance(label, str) else "class "
+    return f"{result.unit} of {word}{text(label, 30, 1)}"
 
 
 def signed_cells(ax: Axes, values: Any, label: str) -> None:

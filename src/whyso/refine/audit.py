@@ -185,7 +185,13 @@ def _explain(
     few = X.iloc[_some(scored, (60 if slow else 150) * 150 // max(width, 150), seed)]
     shared = {"background": X.iloc[_some(training, 20_000, seed)], "scale": scale, "seed": seed}
     by_row = (
-        shap(model, few, budget=256 + 4 * width, background_size=32 if slow else None, **shared),
+        shap(
+            model,
+            few,
+            budget=max(256 + 4 * width, 0 if slow else 1024),
+            background_size=32 if slow else 128,
+            **shared,
+        ),
         lime(model, few, budget=max(5000, 10 * width), **shared),
     )
     scoring = {"probability": "neg_log_loss", "margin": "accuracy", "prediction": "r2"}[scale]

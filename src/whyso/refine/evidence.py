@@ -55,6 +55,7 @@ class Shape:
     """Whether it clearly both rises and falls."""
     extremes: tuple[Any, Any] | None = None
     """The values with the lowest and the highest effect, rare ones aside."""
+    two_valued: bool = False
 
 
 def shape(curve: Curve, output: int, role: Role) -> Shape:
@@ -76,6 +77,5 @@ def shape(curve: Curve, output: int, role: Role) -> Shape:
     rise, fall = (inner - np.minimum.accumulate(inner)).max(), (np.maximum.accumulate(inner) - inner).max()
     turns = min(rise, fall) > max(0.35 * np.ptp(inner), 4 * np.median(stderr))
     # The points' errors are correlated, and this sum bounds the contrast's error however they are.
-    return Shape(
-        spread, float(contrast @ values), float(Z95 * np.abs(contrast) @ stderr), bool(turns), extremes
-    )
+    error = float(Z95 * np.abs(contrast) @ stderr)
+    return Shape(spread, float(contrast @ values), error, bool(turns), extremes, len(values) == 2)

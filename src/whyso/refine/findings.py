@@ -17,6 +17,7 @@ from whyso.tables.roles import Role
 _FALSE_DISCOVERIES = 0.05
 _NEGLIGIBLE_CORRELATION = 0.1
 _NEGLIGIBLE_EFFECT = 0.02  # of the outcome's standard deviation
+_UNPROVEN = 2.5  # an effect that does not help the score is negligible up to this many times that
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +67,10 @@ def findings(
     output = 0 if target.classes is None else shap.outputs.index(target.classes[-1])
     level = target.level
     if ale.scale == "margin":
-        least = _NEGLIGIBLE_EFFECT * shap.prediction.std(axis=0)
+        least = _NEGLIGIBLE_EFFECT * shap.prediction.std(axis=0) + 1e-300
     else:
         truth = [target.values == label for label in shap.outputs] if target.classes else [level]
-        least = _NEGLIGIBLE_EFFECT * np.std(truth, axis=1)
+        least = _NEGLIGIBLE_EFFECT * np.maximum(np.std(truth, axis=1), 0.05 * bool(target.classes))
     data = {
         name: association(values, level, roles[name].has_order, independent)
         for name, values in columns.items()
@@ -80,7 +81,8 @@ def findings(
         influence = np.abs(shap.values[:, j]).mean(axis=0)
         model = shape(ale[name], output, roles[name]) if name in ale.features else Shape(influence[output])
         used, helps = model.spread > least[output], importance.lower[j] > 0
-        active = used or (influence > least).any()
+        size = max(model.spread / least[output], (influence / least).max())
+        active = size > (1 if helps else _UNPROVEN)
         case = _Case(roles[name], expected.get(name, 0), data[name], linked[j], model, used, active, helps)
         verdict = _verdict(case)
         rows[name] = {
@@ -113,7 +115,7 @@ def _verdict(case: _Case) -> str:
         return "inconsistent"
     if case.used and case.model.turns and case.helps:
         return "non-monotone"
-    if case.expected * case.model_sign < 0:
+    if case.expected * case.model_sign < 0 and supported:
         return "model-only"
     direction = (case.model_sign or case.data_sign) if supported else 0
     if not direction:
@@ -133,7 +135,7 @@ def _sentence(verdict: str, case: _Case, scale: str) -> str:
 
 
 def _about_model(verdict: str, case: _Case, scale: str) -> str:
-    model, order = case.model, case.role.order
+    model = case.model
     if not case.used:
         elsewhere = "The model uses it only together with other features, or for other classes"
         return elsewhere if case.active and case.helps else "The model hardly uses it"
@@ -145,8 +147,10 @@ def _about_model(verdict: str, case: _Case, scale: str) -> str:
     if verdict == "non-monotone" or not case.model_sign:
         return f"The model's answer rises and falls, highest at {highest} and lowest at {lowest}"
     change = f"{amount(abs(model.effect), scale)} {'higher' if model.effect > 0 else 'lower'}"
-    if order is not None and len(order) == 2:
-        return f"The model's answer is {change} for {order[1]} than for {order[0]}"
+    if model.two_valued:
+        return (
+            f"The model's answer is {amount(abs(model.effect), scale)} higher for {highest} than for {lowest}"
+        )
     return f"The model's answer is {change} for {'late dates' if case.role.kind == 'date' else 'high values'}"
 
 

@@ -78,10 +78,10 @@ def _ordered_by(word: str, column: pd.Series, role: Role) -> Role:
 def template(columns: pd.DataFrame, outcome: str) -> pd.DataFrame:
     """A file to fill in, from an audit's ``columns``."""
     hints = {
-        name: f"+1 if higher values should raise {outcome}, -1 if they should lower it ({row['read as']})"
+        name: f"write +1 if higher values should raise {outcome}, -1 if they should lower it ({row['read as']})"
         if row["has order"]
-        else f"the one of its two categories that should raise {outcome}"
+        else f"write the one of its two categories that should raise {outcome}"
         for name, row in columns[columns["used"]].iterrows()
         if row["has order"] or row["levels"] == 2
     }
-    return pd.DataFrame({"feature": list(hints), "direction": "", "what to write": list(hints.values())})
+    return pd.DataFrame({"feature": list(hints), "direction": "", "help": list(hints.values())})

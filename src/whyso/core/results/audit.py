@@ -44,6 +44,12 @@ class Audit(Result):
     model: Any = field(default=None, metadata={"stored": False})
     """The audited model. `whyso.save` leaves it out: store it with skops."""
 
+    @property
+    def unexpected(self) -> pd.Series:
+        """By feature: whether it has an expectation that it does not follow."""
+        verdict = self.findings["verdict"]
+        return verdict.isin([*self.ALARMS, "non-monotone"]) & (self.findings["expected"] != 0)
+
     def to_frame(self) -> pd.DataFrame:
         return self.findings.copy()
 

@@ -1,0 +1,1 @@
+"""whyso beside its peers, in one run: make bench [ONLY="shap lime"]"""

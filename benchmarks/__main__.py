@@ -1,0 +1,38 @@
+import os
+import sys
+import warnings
+from importlib.metadata import version
+
+import whyso
+from benchmarks import commands, methods, shapley
+from benchmarks.common import DATA
+
+SUITES = {
+    "shap": shapley.networks,
+    "opaque": shapley.opaque,
+    "lime": methods.lime,
+    "effects": methods.effects,
+    "importance": methods.importance,
+    "commands": commands.commands,
+}
+
+warnings.simplefilter("ignore")
+packages = [
+    "whyso",
+    "shap",
+    "shapiq",
+    "lime",
+    "effector",
+    "scikit-learn",
+    "xgboost-cpu" if sys.platform != "darwin" else "xgboost",
+]
+print(
+    f"Python {sys.version.split()[0]}, {os.cpu_count()} cores;",
+    ", ".join(f"{p} {version(p)}" for p in packages),
+)
+if not DATA.exists():
+    print(f"{DATA} is absent: generated tables of the same shapes stand in (docs/speed.md).")
+with whyso.configure(progress=False):
+    for name in sys.argv[1:] or SUITES:
+        print(f"\n## {name}", flush=True)
+        SUITES[name]()
