@@ -96,6 +96,7 @@ def error(found: Any, truth: Any) -> float:
 
 def line(work: str, ours: float, peer: str, theirs: float, more: str = "") -> None:
     print(
-        f"{work:50} whyso {ours * 1e3:8.2f} ms | {peer:24} {theirs * 1e3:9.2f} ms | {theirs / ours:6.1f}x {more}",
+        f"{work:50} whyso {ours * 1e3:8.2f} ms | "
+        f"{peer:24} {theirs * 1e3:9.2f} ms | {theirs / ours:6.1f}x {more}",
         flush=True,
     )

@@ -114,11 +114,11 @@ def test_each_boosters_own_file(cli):
         rows[:2].to_csv("few.csv", index=False)
         rows[:30].to_csv("some.csv", index=False)
         cli(
-            f"explain {file} few.csv --background some.csv --method shap --scale probability --out o.csv --overwrite"
+            f"explain {file} few.csv --background some.csv --method shap --scale probability --out {file}.csv"
         )
         expected = brute_shap(model.predict_proba, rows[:2], rows[:30])
         np.testing.assert_allclose(
-            pd.read_csv("o.csv")[list(X)], expected.swapaxes(1, 2).reshape(4, 5), atol=1e-6
+            pd.read_csv(f"{file}.csv")[list(X)], expected.swapaxes(1, 2).reshape(4, 5), atol=1e-6
         )
 
 

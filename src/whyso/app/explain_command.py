@@ -51,7 +51,9 @@ def run(
     if name not in _METHODS:
         raise unknown("method", method, _METHODS)
     takes = inspect.signature(_METHODS[name]).parameters
-    options = {key: value for key, value in (given | {"features": feature}).items() if value is not None}
+    options: dict[str, Any] = {
+        key: value for key, value in (given | {"features": feature}).items() if value is not None
+    }
     if idle := sorted(options.keys() - takes.keys()) + ["stderr"] * bool(
         stderr and "background" not in takes
     ):

@@ -102,6 +102,10 @@ class Table:
             built = self.frame(values).to_numpy()
         return self.container.finish(built) if self.container.finish else built
 
+    def take(self, rows: Ints) -> "Table":
+        """Only ``rows``, which are different and in order."""
+        return self if len(rows) == len(self) else replace(self, values=self.values[rows])
+
     def extended(self, values: Floats) -> tuple["Table", Ints]:
         """This table with more rows, and their positions."""
         if sparse.issparse(self.values):

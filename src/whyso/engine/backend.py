@@ -38,7 +38,7 @@ class Backend(ABC):
         return max(1, int(settings().cells / (self.width + self.outputs + 4)))
 
     def mix(self, left: Ints, right: Ints, masks: Bools, which: Ints) -> Floats:
-        """(n, outputs). Row i has ``left[i]``'s cells where ``masks[which[i]]`` holds, else ``right[i]``'s."""
+        """(n, outputs). Row i is ``left[i]`` where ``masks[which[i]]`` holds, and else ``right[i]``."""
         out = np.empty((len(left), self.outputs))
 
         def work(part: slice) -> None:

@@ -79,7 +79,7 @@ class Dense(Backend):
         out = np.empty((len(rows), count, parts, self.outputs))
         others = dense(self.values[background.ravel()])
         whole = (others @ self.weights + self.bias)[:, :, None]
-        weights = np.require(weights, np.float64, "CW")
+        weights = np.array(weights)
         quick = _TASK_PRODUCTS / (LANES * background.size * self._later_products)
         step = min(quick, _CACHED_CELLS / 8 / tile)
 
@@ -89,13 +89,13 @@ class Dense(Backend):
             on = np.zeros((self.columns, 1, LANES))
             on[:, 0, :lanes] = masks[0 if shared else r.start, start : start + lanes].T
             masked = (self.weights[:, :, None] * on).reshape(self.columns, tile)
-            theirs = (others @ masked).reshape(len(others), self.units, LANES)
-            theirs = np.subtract(whole, theirs, out=theirs).reshape(len(others), tile)
+            given_up = (others @ masked).reshape(len(others), self.units, LANES)
+            theirs = np.subtract(whole, given_up, out=given_up).reshape(len(others), tile)
             ours = dense(self.values[rows[r]]) @ masked
             sums = np.zeros((len(ours), parts, self.outputs * LANES))
             for some in slices(len(ours), step):
                 checkpoint()
-                kernels.averaged_rows(ours[some], theirs, weights, self.net, *self._tiles(), sums[some])
+                kernels.averaged_rows(ours[some], theirs, weights, self.net, self._tiles(), sums[some])
                 advance((some.stop - some.start) * lanes * background.size)
             found = sums.reshape(len(ours), parts, self.outputs, LANES)[..., :lanes]
             out[r, start : start + lanes] = found.transpose(0, 3, 1, 2)
@@ -135,7 +135,7 @@ class Dense(Backend):
 
     def _changed(self, sums: Floats, change: Floats, weights: Floats) -> Floats:
         out = np.empty((len(change), self.outputs, sums.shape[1]))
-        kernels.changed_rows(sums, change, weights, self.net, *self._tiles(), out)
+        kernels.changed_rows(sums, change, weights, self.net, self._tiles(), out)
         return out
 
     def _tiles(self) -> Floats:

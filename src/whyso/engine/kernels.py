@@ -1,18 +1,17 @@
 """The layers of a network after its first, fused into one pass over tiles of rows.
 
 A tile is (units, LANES): the innermost loops run over rows, with no branch, and so become vector code.
-``net`` is what `pack` makes.
 """
 
-# mypy: allow-untyped-defs
-
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from whyso.core.arrays import Floats, Ints
 from whyso.core.jit import kernel
 
+Net: TypeAlias = tuple[Floats, Ints, Ints, Floats, float]
 LANES = 64
 _BLAS_UNITS = 8  # a layer with more units than this is faster as a matrix product
 
@@ -30,7 +29,7 @@ class Activation(IntEnum):
     ARGMAX = 9
 
 
-def pack(layers: list[Any]) -> tuple[Any, ...]:
+def pack(layers: list[Any]) -> Net:
     """The later layers' biases and weights in one array; every layer's units, activation and slope; a floor.
 
     A first ReLU becomes the floor, which is applied while the tile is filled.
@@ -48,7 +47,7 @@ def pack(layers: list[Any]) -> tuple[Any, ...]:
 
 
 @kernel
-def _exp(x):
+def _exp(x: float) -> float:
     """exp within a few units of rounding. The C library's cannot be vectorised."""
     x = min(max(x, -700.0), 700.0)
     shifted = x * 1.4426950408889634 + 6755399441055744.0  # the low bits now hold round(x / ln 2)
@@ -63,7 +62,7 @@ def _exp(x):
 
 
 @kernel
-def _activate(tile, units, kind, slope, spare):
+def _activate(tile: Floats, units: int, kind: int, slope: float, spare: Floats) -> None:
     """Apply an activation in place to the first ``units`` rows of ``tile``. ``spare`` is overwritten."""
     size = units * LANES
     if kind == Activation.RELU:
@@ -91,7 +90,7 @@ def _activate(tile, units, kind, slope, spare):
 
 
 @kernel
-def _link(tile, units, kind, spare):
+def _link(tile: Floats, units: int, kind: int, spare: Floats) -> None:
     """The activations that end a network: exp, softmax, and the position of the largest unit."""
     if kind != Activation.EXP:
         for t in range(LANES):
@@ -125,7 +124,7 @@ def _link(tile, units, kind, spare):
 
 
 @kernel
-def _finish(tile, spare, net):
+def _finish(tile: Floats, spare: Floats, net: Net) -> Floats:
     """From the first layer's sums in ``tile`` to the outputs, which are in the buffer returned."""
     numbers, units, kinds, slopes, _ = net
     _activate(tile, units[0], kinds[0], slopes[0], spare)
@@ -160,13 +159,14 @@ def _finish(tile, spare, net):
 
 
 @kernel
-def changed_rows(sums, change, weights, net, tile, spare, out):
+def changed_rows(sums: Floats, change: Floats, weights: Floats, net: Net, tiles: Floats, out: Floats) -> None:
     """Fill ``out`` (k, outputs, rows) with the outputs of rows whose inputs change k times.
 
     ``sums`` (units, rows) is the first layer before any change, ``change`` (k, inputs, rows) what is added
     to one or more inputs, and ``weights`` (inputs, units) the first layer's weights on those.
     """
     (units, rows), floor, last = sums.shape, net[4], len(weights) - 1
+    tile, spare = tiles[0], tiles[1]
     for start in range(0, rows, LANES):
         lanes = min(LANES, rows - start)
         for k in range(len(out)):
@@ -189,12 +189,14 @@ def changed_rows(sums, change, weights, net, tile, spare, out):
 
 
 @kernel
-def averaged_rows(ours, theirs, weights, net, tile, spare, out):
-    """Add to ``out`` (rows, parts, outputs * LANES) the weighted outputs of each row with each background row.
+def averaged_rows(
+    ours: Floats, theirs: Floats, weights: Floats, net: Net, tiles: Floats, out: Floats
+) -> None:
+    """Add to ``out`` (rows, parts, outputs * LANES) the weighted outputs of rows mixed with the background.
 
     A lane is a mask. The first layer's sums are ``ours[row] + theirs[background row]``.
     """
-    floor = net[4]
+    floor, tile, spare = net[4], tiles[0], tiles[1]
     for part in range(weights.shape[0]):
         for i in range(weights.shape[1]):
             other, weight = theirs[part * weights.shape[1] + i], weights[part, i]

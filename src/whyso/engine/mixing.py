@@ -1,10 +1,15 @@
 """Mixed rows, built from the rows of a matrix."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from whyso.core.arrays import Bools, Floats, Ints, Matrix
 from whyso.core.jit import kernel
+
+Bits: TypeAlias = NDArray[np.unsignedinteger[Any]]
 
 
 def row_width(values: Matrix) -> float:
@@ -42,16 +47,26 @@ def _built(
     slots = np.full(0 if inverse is None else 2 << len(left).bit_length(), -1, np.int32)
     salt = np.random.default_rng(0).bit_generator.random_raw(values.shape[1] if len(slots) else 0)
     # One layout for every argument, so that Numba compiles the kernel once.
-    left, right, which = (np.require(index, np.intp, "CW") for index in (left, right, which))
+    left, right, which = (np.require(index, np.intp, ["C", "W"]) for index in (left, right, which))
     count = _fill(
-        values.view(np.uint64), left, right, np.require(masks, bool, "CW").view(np.uint8), which,
+        values.view(np.uint64), left, right, np.require(masks, bool, ["C", "W"]).view(np.uint8), which,
         out.view(np.uint64), slots, salt, left[:0] if inverse is None else inverse,
     )  # fmt: skip
     return out[:count]
 
 
 @kernel
-def _fill(values, left, right, masks, which, out, slots, salt, inverse):  # type: ignore[no-untyped-def]
+def _fill(
+    values: Bits,
+    left: Ints,
+    right: Ints,
+    masks: Bits,
+    which: Ints,
+    out: Bits,
+    slots: Any,
+    salt: Any,
+    inverse: Ints,
+) -> int:
     """Write mixed rows to ``out`` and return their number. With a hash table in ``slots``, skip repeats."""
     count, width = 0, values.shape[1]
     half, low = np.uint64(32), np.uint64(0xFFFFFFFF)

@@ -74,13 +74,16 @@ class Design:
 def sample(players: int, budget: int, seed: int) -> Design:
     sizes = np.arange(1, players // 2 + 1)
     share = np.where(2 * sizes == players, 0.5, 1.0)  # the middle size pairs with itself
-    exist = np.array([float(min(comb(players, min(size, 40)), 2**60)) for size in sizes]) * share
+    exist = np.array([float(min(comb(players, min(size, 40)), 2**60)) for size in sizes.tolist()]) * share
     counts = _allocate(budget // 2, share, exist)
     weights = np.repeat(share / (sizes * (players - sizes)) / counts, counts)
     unsampled = np.repeat(1 - counts / exist, counts)
     rng = generator(seed, "coalitions", players)
     while True:
-        members = [_draw(rng, players, *class_) for class_ in zip(sizes, counts, exist, strict=True)]
+        members = [
+            _draw(rng, players, *class_)
+            for class_ in zip(sizes.tolist(), counts.tolist(), exist, strict=True)
+        ]
         try:
             return _factorise(2.0 * np.concatenate(members) - 1, np.sqrt(weights / weights.sum()), unsampled)
         except LinAlgError:  # two players could not be told apart, which the least budgets can bring

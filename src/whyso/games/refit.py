@@ -47,7 +47,12 @@ def refit(design: Design, shapley: Floats, residuals: Floats, even: Floats) -> F
     fit = min(fit, terms.fit(0.0), key=lambda option: np.sum(option.errors**2))
     if spare < 3 * players:
         return fit
-    search = _Search(design, even, np.linalg.svd(fit.residuals.T @ fit.residuals)[0][:, 0])
+    direction = np.linalg.svd(fit.residuals.T @ fit.residuals)[0][:, 0]
+    strength = _pair_strength(design, even @ direction)
+    # Normal noise has a kurtosis of 3. If no pair stands out among so many, no few triples will.
+    if players > 45 and np.mean(strength**2) <= 3.5 * np.mean(strength) ** 2:
+        return fit
+    search = _Search(design, strength, direction)
     most, inflation = min(spare // 3, _MOST_TRIPLES, _MOST_CELLS // pairs), 1.0
     for count in (most // 8, most // 4, most - most // 8 - most // 4):
         checkpoint()
@@ -131,27 +136,27 @@ def _sparse(design: Design, triples: Ints) -> tuple[Floats, Floats]:
     return (first * second * third).astype(np.float64), shapley
 
 
+def _pair_strength(design: Design, even: Floats) -> Floats:
+    """(players, players): how far the even part goes with each pair, beyond its trend over sizes."""
+    weights, size = design.root**2, design.balance**2
+    even, trend = even - weights @ even, size - weights @ size
+    even -= trend * (weights @ (trend * even)) / (weights @ trend**2)
+    strength = ((design.centred * (weights * even)) @ design.centred.T) ** 2
+    np.fill_diagonal(strength, 0)
+    return strength / (strength.max() or 1.0)
+
+
 class _Search:
     """Scores triples by their correlation with the residuals, times the strength of their three pairs."""
 
-    def __init__(self, design: Design, even: Floats, direction: Floats) -> None:
-        self.design, self.direction = design, direction
-        weights, size = design.root**2, design.balance**2
-        even = even @ direction
-        even = even - weights @ even
-        trend = size - weights @ size
-        even = even - trend * (weights @ (trend * even)) / (weights @ trend**2)
-        signs = design.centred
-        strength = ((signs * (weights * even)) @ signs.T) ** 2
-        strength += strength.mean() / 2 + 1e-100  # a pair that hardly shows may be hidden by the noise
-        np.fill_diagonal(strength, 0)
+    def __init__(self, design: Design, strength: Floats, direction: Floats) -> None:
+        self.design, self.direction, signs = design, direction, design.centred
+        strength = strength + strength.mean() / 2 + 1e-9  # a pair that hardly shows may be hidden by noise
         self.players = len(strength)
-        first, second = np.divmod(_largest(np.triu(strength), _LEADING_PAIRS), self.players)
+        first, second = np.divmod(_largest(np.triu(strength, 1), _LEADING_PAIRS), self.players)
         self.first, self.second = first, second
         self.products = signs[first] * signs[second]
-        self.prior = (
-            (strength[first] + strength[second] + strength[first, second, None]) / strength.max()
-        ) ** 2
+        self.prior = (strength[first] + strength[second] + strength[first, second, None]) ** 2
         for own in (first, second):
             self.prior[np.arange(len(own)), own] = 0
         self.taken: set[tuple[int, ...]] = set()

@@ -43,13 +43,14 @@ def ale(
     (array([1, 2, 3]), array([-2.,  0.,  2.]))
     """
     adapted, table = prepare(model, Table.of(X), scale)
-    rows = sample_rows(len(table), whole("max_rows", max_rows, 1), seed)
-    todo = plan(table, rows, features, bins, grid, by_likeness=True)
+    some = table.take(sample_rows(len(table), whole("max_rows", max_rows, 1), seed))
+    rows = np.arange(len(some))
+    todo = plan(some, rows, features, bins, grid, by_likeness=True)
     engine = bind(adapted, todo.table)
     chosen, outputs = engine.chosen(output)
     backend = engine.backend
     with progress("ALE", len(rows) * (1 + 2 * len(todo.singles) + 4 * len(todo.pairs))):
-        own = backend.predict(rows)[:, chosen]
+        own = backend.predict(rows).T.take(chosen, axis=0)
         curves = run(
             lambda j: _curve(backend, todo, todo.axes[j], rows, chosen, own),
             todo.singles,
@@ -74,13 +75,14 @@ def _curve(backend: Backend, todo: Plan, axis: Axis, rows: Ints, chosen: Ints, o
     middle = int(counts.argmax()) if points else 0
     down = np.where(axis.missing, middle, np.maximum(axis.place - 1, 0))
     up = np.minimum(axis.place + (not continuous), points - 1).clip(0)
-    moved = backend.swap(rows, np.array([axis.column]), todo.points[np.array([down, up])]) if points else None
-    below, above = (own, own) if moved is None else moved[..., chosen]
-    arriving, leaving = (above - below, 0 * own) if continuous else (own - below, above - own)
-
-    sums = np.zeros((points, 5, own.shape[1]))
-    _add_moments(axis.place, np.ascontiguousarray(arriving), np.ascontiguousarray(leaving), sums)
-    at = np.bincount(axis.place + 1, minlength=points + 1)[1:, None]
+    if points:
+        moved = backend.swap(rows, np.array([axis.column]), todo.points[np.array([down, up])])
+        moved = moved.swapaxes(1, 2).take(chosen, axis=1)
+    else:
+        moved = np.array([own, own])
+    sums = np.zeros((points, 5, len(own)))
+    _add_moments(axis.place, own, moved, continuous, sums)
+    at = axis.sizes[:, None]
     size = at[1:] if continuous else at[1:] + at[:-1]
     if (size == 0).any():
         ends = todo.grid(axis.column)[size.argmin() :][:2]
@@ -104,7 +106,7 @@ def _curve(backend: Backend, todo: Plan, axis: Axis, rows: Ints, chosen: Ints, o
     gaps = int(axis.missing.sum())
     missing = missing_stderr = None
     if gaps:
-        jumps = (own - below)[axis.missing]
+        jumps = (own - moved[0]).T[axis.missing]
         missing = jumps.mean(axis=0) + (values[middle] if points else 0)
         missing_stderr = np.sqrt(
             jumps.var(axis=0) / max(gaps - 1, 1) + (stderr[middle] ** 2 if points else 0)
@@ -123,11 +125,14 @@ def _curve(backend: Backend, todo: Plan, axis: Axis, rows: Ints, chosen: Ints, o
 
 
 @kernel
-def _add_moments(place: Ints, first: Floats, second: Floats, sums: Floats) -> None:
-    for i in range(len(place)):
-        if place[i] >= 0:
-            for o in range(first.shape[1]):
-                a, b, k = first[i, o], second[i, o], place[i]
+def _add_moments(place: Ints, own: Floats, moved: Floats, continuous: bool, sums: Floats) -> None:
+    """By place, the sums of a, b, a², b² and ab: a row's step a ends there, and its step b starts there."""
+    for o in range(len(own)):
+        for i in range(len(place)):
+            k, below, above = place[i], moved[0, o, i], moved[1, o, i]
+            if k >= 0:
+                middle = above if continuous else own[o, i]
+                a, b = middle - below, above - middle
                 sums[k, 0, o] += a
                 sums[k, 1, o] += b
                 sums[k, 2, o] += a * a
@@ -153,7 +158,9 @@ def _surface(backend: Backend, todo: Plan, pair: int, rows: Ints, chosen: Ints) 
         found = backend.swap(rows[both], np.array([a, b]), donors)[..., chosen]
         size = np.zeros(corners.shape)
         np.add.at(size, (i, j), 1)
-        np.add.at(values, (i, j), found[0] - found[1] - found[2] + found[3])
+        second = found[0] - found[1] - found[2] + found[3]
+        second[np.abs(second) < 1e-13 * np.abs(found).max()] = 0  # rounding is no interaction
+        np.add.at(values, (i, j), second)
         # A cell without rows takes the nearest one's interaction, per unit of area where there are units.
         area = np.outer(*(_widths(todo, column) for column in (a, b)))[..., None]
         density = values[1:, 1:] / np.maximum(size[1:, 1:, None], 1) / area

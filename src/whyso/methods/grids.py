@@ -1,6 +1,7 @@
 """The points at which ALE and partial dependence look at a feature. They are real values of it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,19 @@ class Axis:
     """The cell of a missing value, if there is one."""
     levels_left_out: int = 0
 
+    @cached_property
+    def sizes(self) -> Ints:
+        """(points,): the rows in each place."""
+        return np.bincount(self.place + 1, minlength=len(self.cells) + 1)[1:]
+
     @property
     def counts(self) -> Floats:
         """(points,): the rows at each point."""
-        return self.shared_out(np.bincount(self.place + 1, minlength=len(self.cells) + 1)[1:])
+        return self.shared_out(self.sizes)
 
     def shared_out(self, by_place: Any) -> Floats:
         """Counts by place as counts by point: an interval gives half of its rows to each end."""
-        return (by_place + np.roll(by_place, -(self.kind == "continuous"), axis=0)) / 2
+        return (by_place + np.roll(by_place, -1, axis=0)) / 2 if self.kind == "continuous" else by_place * 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +100,9 @@ def plan(table: Table, rows: Ints, features: Any, bins: int, grid: Any, *, by_li
             np.meshgrid(axes[a].cells, axes[b].cells, indexing="ij"), -1
         ).reshape(-1, 2)
     table, added = replace(table, columns=tuple(columns)).extended(np.concatenate(blocks))
-    points, *crossed = np.split(added, np.cumsum([len(block) for block in blocks])[:-1])
+    along, *crossed = np.split(added, np.cumsum([len(block) for block in blocks])[:-1])
     return Plan(
-        table, axes, singles, pairs, points, [c.reshape(s) for c, s in zip(crossed, shapes, strict=True)]
+        table, axes, singles, pairs, along, [c.reshape(s) for c, s in zip(crossed, shapes, strict=True)]
     )
 
 
@@ -150,7 +156,7 @@ def _axis(j: int, column: Column, cells: Floats, bins: int, points: Floats | Non
     if (
         not column.ordered
         or len(points) < 2
-        or (len(distinct) <= len(points) and np.isin(distinct, points).all())
+        or (len(distinct) <= len(points) and set(distinct) <= set(points))
     ):
         order = np.argsort(points)
         place = np.append(order, -1)[np.searchsorted(points[order], cells)]

@@ -91,7 +91,10 @@ def permutation_importance(
         score=float(before[0] @ weights if by_row else before[0]),
         classes=judge.classes,
         by_class=by_class if judge.classes else None,
-        **judge.engine.evidence() | {"scale": judge.name, "unit": _unit(judge.name)},
+        scale=judge.name,
+        unit=_unit(judge.name),
+        backend=judge.engine.backend.name,
+        notes=judge.engine.notes,
     )
 
 

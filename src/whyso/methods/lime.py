@@ -35,7 +35,7 @@ def lime(
     keep: float = 0.5,
     seed: int = 0,
 ) -> Attribution:
-    """LIME (Ribeiro, Singh and Guestrin, 2016), as (rows, features, outputs), with ``stderr`` and ``fidelity``.
+    """LIME (Ribeiro, Singh and Guestrin, 2016), as (rows, features, outputs), with its ``fidelity``.
 
     A value says how much higher the output is, near the row, with the row's own value of a feature than
     with real values from the feature's other bins. A bin is a level, a quartile, or "missing".
@@ -68,7 +68,7 @@ def lime(
         np.ascontiguousarray(np.transpose(part)) for part in zip(*draws, strict=True)
     )
     kept = rng.random((budget, width), np.float32) < keep
-    table, donors = table.extended(drawn)
+    table, donors = table.take(rows).extended(drawn)
     engine = bind(adapted, table)
     chosen, outputs = engine.chosen(output)
     backend = engine.backend

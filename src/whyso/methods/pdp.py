@@ -38,8 +38,9 @@ def pdp(
     array([2., 4.])
     """
     adapted, table = prepare(model, Table.of(X), scale)
-    rows = sample_rows(len(table), whole("max_rows", max_rows, 1), seed)
-    todo = plan(table, rows, features, bins, grid, by_likeness=False)
+    some = table.take(sample_rows(len(table), whole("max_rows", max_rows, 1), seed))
+    rows = np.arange(len(some))
+    todo = plan(some, rows, features, bins, grid, by_likeness=False)
     engine = bind(adapted, todo.table)
     chosen, outputs = engine.chosen(output)
 

@@ -51,7 +51,7 @@ def _r2(truth: Floats, answers: Floats, weights: Floats) -> Floats:
     return 1 - ((answers - truth) ** 2 / variance).mean(axis=2)
 
 
-def _ratio(top: Any, bottom: Floats) -> Floats:
+def _ratio(top: Any, bottom: Any) -> Any:
     return top / np.where(bottom > 0, bottom, np.inf)
 
 

@@ -32,10 +32,11 @@ def shap(
     background_size: int | None = None,
     seed: int = 0,
 ) -> Attribution:
-    """Shapley values (Lundberg and Lee, 2017), as (rows, features, outputs). With ``base`` they sum to the output.
+    """Shapley values (Lundberg and Lee, 2017), as (rows, features, outputs).
 
-    They are exact for a linear model, and where ``budget`` covers all coalitions of the features in which
-    the row differs from the background. Otherwise they are estimates, with ``stderr``.
+    With ``base`` they sum to the output. They are exact for a linear model, and where ``budget`` covers all
+    coalitions of the features in which the row differs from the background. Otherwise they are estimates,
+    with ``stderr``.
 
     Args:
         background: Required: the rows that stand in for an absent feature, usually the training rows.
@@ -189,8 +190,8 @@ class _Games:
                 fits = run(
                     lambda g: shapley.estimate(sample, worth[g].mean(1), totals[g].mean(0)), range(games)
                 )
-            values, variance, sparse = (np.array(part) for part in zip(*fits, strict=True))
-            sparse = int(np.sum(sparse))
+            values, variance, paid = (np.array(part) for part in zip(*fits, strict=True))
+            sparse = int(paid.sum())
             if parts > 1:
                 by_part = np.array(
                     [shapley.regression(sample, flat[g], totals[g].ravel())[0] for g in range(games)]

@@ -18,6 +18,7 @@ from whyso.plots import style
 from whyso.plots.style import DOWN, GREY, INK, UP, text
 
 _MOST_DOTS, _MOST_LEVELS = 2000, 20
+_DOTS: dict[str, Any] = {"s": 14, "linewidths": 0, "rasterized": True}
 
 
 def _ranked(values: Floats, top: int) -> Ints:
@@ -143,9 +144,9 @@ def beeswarm(result: Attribution, ax: Axes | None, *, output: Any = None, top: i
         _, where, crowd = np.unique(cell[:, row], return_inverse=True, return_counts=True)
         heights.append(row + rng.uniform(-0.36, 0.36, len(rows)) * np.sqrt((crowd[where] - 1) / crowd.max()))
     x, y, color = values.T.ravel(), np.ravel(heights), np.array(ranks)[:, rows].ravel()
-    plain, dots = np.isnan(color), {"s": 22 if len(rows) < 50 else 10, "linewidths": 0, "rasterized": True}
-    ax.scatter(x[plain], y[plain], color=GREY, **dots)
-    ax.scatter(x[~plain], y[~plain], c=color[~plain], cmap=style.LOW_TO_HIGH, vmin=0, vmax=1, **dots)
+    plain = np.isnan(color)
+    ax.scatter(x[plain], y[plain], color=GREY, **_DOTS)
+    ax.scatter(x[~plain], y[~plain], c=color[~plain], cmap=style.LOW_TO_HIGH, vmin=0, vmax=1, **_DOTS)
     ax.axvline(0, color=GREY, lw=1, zorder=0)
     key = ax.figure.colorbar(ScalarMappable(cmap=style.LOW_TO_HIGH), ax=ax, aspect=35, pad=0.02)
     key.set_ticks([0, 1], labels=["low", "high"], fontsize=9)
@@ -170,23 +171,15 @@ def dependence(result: Attribution, ax: Axes | None, *, output: Any = None, feat
     if name not in result.data:
         raise InputError(f"{name!r} has no values of its own to draw: it is a group of columns, or private.")
     column, values = result.data[name].iloc[rows], result.values[rows, j, o]
-    dots, known = (
-        {"s": 14, "alpha": 0.6, "linewidths": 0, "color": DOWN, "rasterized": True},
-        column.notna().to_numpy(),
-    )
+    known = column.notna().to_numpy()
     if column.dtype.kind in "iufM" and column.nunique() > 2:
         ax = style.canvas(ax, 6.5, 4)
-        ax.scatter(column[known], values[known], **dots)
+        ax.scatter(column[known], values[known], color=DOWN, alpha=0.6, **_DOTS)
         if not known.all():
-            edge = {
-                "transform": ax.get_yaxis_transform(),
-                "marker": "x",
-                "s": 16,
-                "color": INK,
-                "clip_on": False,
-            }
-            ax.scatter(np.full((~known).sum(), 1.03), values[~known], label="missing (at the right)", **edge)
-            ax.update_datalim([(ax.dataLim.x0, y) for y in values[~known]])
+            apart = np.full((~known).sum(), ax.get_xlim()[1] + 0.05 * np.ptp(ax.get_xlim()))
+            ax.scatter(
+                apart, values[~known], 16, INK, marker="x", linewidths=1, label="missing, at the right"
+            )
             ax.legend(frameon=False, fontsize=8)
         ax.axhline(0, color=GREY, lw=1, zorder=0)
         ax.set(xlabel=text(name, 60), ylabel=f"effect on the {style.measure(result, o)}")
@@ -196,7 +189,11 @@ def dependence(result: Attribution, ax: Axes | None, *, output: Any = None, feat
         levels = pd.Series(values).groupby(labels).mean().sort_values(ascending=False).index
         ax = style.feature_rows(ax, [text(level) for level in levels], 6.5)
         ax.scatter(
-            values, levels.get_indexer(labels) + generator(0, "swarm").uniform(-0.25, 0.25, len(rows)), **dots
+            values,
+            levels.get_indexer(labels) + generator(0, "swarm").uniform(-0.25, 0.25, len(rows)),
+            color=DOWN,
+            alpha=0.6,
+            **_DOTS,
         )
         ax.axvline(0, color=GREY, lw=1, zorder=0)
         ax.set_xlabel(f"effect on the {style.measure(result, o)}")

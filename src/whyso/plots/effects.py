@@ -73,10 +73,10 @@ def _panel(ax: Axes, curve: Curve, outputs: list[int], alone: bool) -> list[Any]
     x = np.arange(len(points)) if named else date2num(curve.grid) if kind == "M" else curve.grid.astype(float)
     span = np.ptp(x) if len(x) > 1 else 1.0
     apart = (x.max() if len(x) else 0) + (max(1.0, span / 8) if named else span / 5)
-    lines = []
+    lines: list[Any] = []
     for i, o in enumerate(outputs):
         color, values, reach = style.LINES[i], curve.values[points, o], Z95 * curve.stderr[points, o]
-        mark: dict[str, Any] = {"color": color, "marker": "osD^vP"[i], "ms": 3.5}
+        mark: dict[str, Any] = {"color": color, "marker": "osD^vP"[i]}
         if curve.individual is not None and len(outputs) == 1 and len(x) > 1:
             some = curve.individual[sample_rows(len(curve.individual), _MOST_ICE, 0)][:, points, o]
             ax.add_collection(
@@ -84,14 +84,12 @@ def _panel(ax: Axes, curve: Curve, outputs: list[int], alone: bool) -> list[Any]
             )
         if curve.kind == "nominal":
             shift = (i - (len(outputs) - 1) / 2) * 0.1
-            lines.append(ax.errorbar(x + shift, values, reach, ls="", **mark | {"ms": 5}))
+            lines.append(ax.errorbar(x + shift, values, reach, ls="", ms=5, **mark))
         else:
-            lines += ax.plot(x, values, ls=style.DASHES[i % 4], lw=1.5, **mark)
+            lines += ax.plot(x, values, ls=style.DASHES[i % 4], lw=1.5, ms=3.5, **mark)
             ax.fill_between(x, values - reach, values + reach, color=color, alpha=0.2, lw=0)
         if curve.missing is not None and curve.missing_stderr is not None:
-            ax.errorbar(
-                apart, curve.missing[o], Z95 * curve.missing_stderr[o], mfc="white", **mark | {"ms": 5}
-            )
+            ax.errorbar(apart, curve.missing[o], Z95 * curve.missing_stderr[o], mfc="white", ms=5, **mark)
 
     if named or (len(x) <= 6 and kind != "M"):
         step = 1 if curve.kind == "nominal" else len(x) // 7 + 1
@@ -108,12 +106,7 @@ def _panel(ax: Axes, curve: Curve, outputs: list[int], alone: bool) -> list[Any]
     if curve.missing is not None:
         ticks, labels = [*ticks, apart], [*labels, "missing"]
     crowded = len(labels) * max(map(len, labels), default=0) > (80 if alone else 36) and named
-    ax.set_xticks(
-        ticks,
-        labels,
-        fontsize=8,
-        **({"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}),
-    )
+    ax.set_xticks(ticks, labels, fontsize=8, rotation=40 * crowded, ha="right" if crowded else "center")
     ax.margins(x=0.25 if len(ticks) <= 2 else 0.08)
     cut = f" ({len(points)} commonest)" if len(points) < len(curve.grid) else ""
     ax.set_title(text(curve.feature, 60 if alone else 32) + cut, fontsize=10)
@@ -135,7 +128,7 @@ def surface(result: Effects, ax: Axes | None, *, output: Any = None, feature: An
         image = ax.imshow(values, "cividis", aspect="auto", interpolation="nearest")
         ax.figure.colorbar(image, ax=ax, aspect=35, pad=0.02, label=what)
     ax.invert_yaxis()
-    ax.scatter(*np.nonzero(pair.counts == 0), s=5, color=GREY)
+    ax.plot(*np.nonzero(pair.counts == 0), ".", ms=3, color=GREY)
     for axis, name, grid in zip((ax.xaxis, ax.yaxis), pair.features, pair.grid, strict=True):
         at = range(0, len(grid), len(grid) // 25 + 1)
         axis.set_ticks(at, [text(shown(grid[k]), 18, 1) for k in at], fontsize=8)

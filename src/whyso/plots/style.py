@@ -48,7 +48,8 @@ def text(value: Any, width: int = 36, lines: int = 2) -> str:
     """
     words, room = " ".join(str(value).split()), width * lines
     if len(words) > room:
-        words = words[: room * 3 // 5] + "…" + words[-(room * 2 // 5 - 1) :]
+        head, tail = words[: room * 3 // 5 - 1], words[-(room * 2 // 5 - 2) :]
+        words = f"{head.rsplit(' ', 1)[0]} … {tail.split(' ', 1)[-1]}" if lines > 1 else f"{head}…{tail}"
     for wider in range(width, 2 * width + 2):
         if len(wrapped := textwrap.wrap(words, wider)) <= lines:
             break

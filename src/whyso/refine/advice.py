@@ -25,8 +25,9 @@ def advice(
     steps = []
     if leaks:
         steps.append(
-            f"Check {series(leaks)} first: such a column predicts {target.name} almost perfectly by itself. If it "
-            f"is derived from {target.name}, or known only afterwards, remove it and audit again."
+            f"Check {series(leaks)} first: such a column predicts {target.name} almost perfectly by "
+            f"itself. If it is derived from {target.name}, or known only afterwards, remove it "
+            "and audit again."
         )
     if identifiers:
         steps.append(
@@ -64,8 +65,8 @@ def advice(
             else f" and --classes {','.join(map(str, target.classes))}"
         )
         steps.append(
-            "Write down which direction you expect of each feature, in expectations.csv, and audit again with "
-            f"--expect{order}. Each feature is then checked against what you know."
+            "Write down the direction that you expect of each feature in expectations.csv. Audit again with "
+            f"--expect{order}, and each feature is checked against what you know."
         )
     elif not steps:
         steps.append("Nothing needs your attention: no feature clearly runs against what you expected.")

@@ -84,8 +84,8 @@ def audit(
     X, roles = _features(frame.drop(columns=[target]), None if ours else model)
     if expect is not None and not goal.ordered:
         raise InputError(
-            f"The classes of {target!r} have no known order: {listing(goal.classes or [])}. With expectations, "
-            "give classes (--classes), ending with the one that +1 points to."
+            f"The classes of {target!r} have no known order: {listing(goal.classes or [])}. With "
+            "expectations, give classes (--classes), ending with the one that +1 points to."
         )
     expected, roles = resolve([] if expect is None else read_expectations(expect), frame, roles)
 
@@ -184,7 +184,7 @@ def _explain(
     grid = {name: [v for v in order if (many[name] == v).any()] for name, order in orders.items() if order}
     few = X.iloc[_some(scored, (60 if slow else 150) * 150 // max(width, 150), seed)]
     shared = {"background": X.iloc[_some(training, 20_000, seed)], "scale": scale, "seed": seed}
-    by_row = (
+    shapley, surrogate = (
         shap(
             model,
             few,
@@ -197,7 +197,8 @@ def _explain(
     scoring = {"probability": "neg_log_loss", "margin": "accuracy", "prediction": "r2"}[scale]
     weighed = sample_rows(len(scored), 2000 if slow else len(scored), seed)
     return Explained(
-        *(replace(result, data=result.data[public]) for result in by_row),
+        replace(shapley, data=shapley.data[public]),
+        replace(surrogate, data=surrogate.data[public]),
         ale(model, many, features=public, scale=scale, grid={k: v for k, v in grid.items() if v}, seed=seed),
         permutation_importance(model, X.iloc[scored[weighed]], judge.y[weighed], scoring=scoring, seed=seed),
     )
@@ -234,6 +235,6 @@ def _notes(goal: Target, roles: dict[Any, Role], X: pd.DataFrame, read: int) -> 
     distinct = len(pd.unique(goal.values))
     if goal.classes is None and distinct <= 20:
         notes.append(
-            f"{goal.name} is read as a quantity. If its {distinct} values are classes, use --task classification."
+            f"{goal.name} is read as a quantity. If its values are classes, use --task classification."
         )
     return notes

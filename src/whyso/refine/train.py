@@ -52,7 +52,8 @@ def _encoder(X: pd.DataFrame, roles: dict[Any, Role], seed: int) -> ColumnTransf
         return make_pipeline(*first, imputer, StandardScaler())
 
     parts: list[tuple[str, Any, list[int]]] = []
-    plain, skewed = [], []
+    plain: list[int] = []
+    skewed: list[int] = []
     for j, (name, column) in enumerate(X.items()):
         role = roles[name]
         if role.kind == "category":
@@ -110,7 +111,7 @@ def _perceptron(X: Floats, y: Any, checking: Bools, classify: bool, seed: int) -
         try:
             for decay in _DECAYS:
                 model, losses = network(decay), [np.inf]
-                while len(losses) <= min(epochs, np.argmin(losses) + max(5, _PATIENT_STEPS // steps)):
+                while len(losses) <= min(epochs, int(np.argmin(losses)) + max(5, _PATIENT_STEPS // steps)):
                     epoch(model, *fitting)
                     losses.append(_loss(model, X[checking], y[checking]))
                 advance(epochs + 1 - len(losses))
@@ -133,7 +134,8 @@ def _linear(X: Floats, y: Any, checking: Bools, classify: bool, seed: int) -> An
             if classify
             else linear_model.Ridge(strength)
         )
-        return model.fit(X[rows], y[rows])
+        with single_blas():  # NumPy's and SciPy's threads would take turns to wait for each other
+            return model.fit(X[rows], y[rows])
 
     strength = min(
         10.0 ** np.arange(-1, 4), key=lambda s: _loss(fitted(s, ~checking), X[checking], y[checking])

@@ -12,7 +12,7 @@ from whyso.core.errors import InputError
 
 _MISSING = ["", "?", "na", "n/a", "#n/a", "nan", "<na>", "null"]
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[iI]nf)$"
-_DRESSED_NUMBER = r"^[(+\-−]?[$€£]? ?[+\-−]?\d+([.,]\d+|['’ \x{a0}\x{202f}]\d{3})* ?[%$€£)]?$"  # noqa: RUF001
+_DRESSED_NUMBER = r"^[(+\-−]?[$€£]? ?[+\-−]?\d+([.,'’ \x{a0}\x{202f}]\d{3})*([.,]\d+)? ?[%$€£)]?$"  # noqa: RUF001
 
 
 def typed(name: str, cells: Any, levels: Collection[str], decimal_comma: bool) -> pd.Series:

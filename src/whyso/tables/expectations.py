@@ -78,7 +78,7 @@ def _ordered_by(word: str, column: pd.Series, role: Role) -> Role:
 def template(columns: pd.DataFrame, outcome: str) -> pd.DataFrame:
     """A file to fill in, from an audit's ``columns``."""
     hints = {
-        name: f"write +1 if higher values should raise {outcome}, -1 if they should lower it ({row['read as']})"
+        name: f"write +1 if higher values should raise {outcome}, -1 if they should lower it"
         if row["has order"]
         else f"write the one of its two categories that should raise {outcome}"
         for name, row in columns[columns["used"]].iterrows()

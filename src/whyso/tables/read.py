@@ -58,7 +58,11 @@ def _text(path: Path, levels: Collection[str]) -> pd.DataFrame:
     table = pyarrow.csv.read_csv(
         pa.py_buffer((text + "\n").encode()),
         pyarrow.csv.ReadOptions(column_names=keys, block_size=2**24),
-        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
     )
     names = [" ".join(cells[0].as_py().split()) for cells in table.columns]

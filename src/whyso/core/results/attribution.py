@@ -49,8 +49,10 @@ class Attribution(Explanation):
         return self if self.base.ndim == 2 else self._indexed(np.newaxis, self.data)
 
     def _indexed(self, index: Any, data: pd.DataFrame) -> "Attribution":
-        arrays = {name: getattr(self, name) for name in _BY_ROW}
-        return replace(self, data=data, **{k: v if v is None else v[index] for k, v in arrays.items()})
+        arrays: dict[str, Any] = {
+            name: v[index] for name in _BY_ROW if (v := getattr(self, name)) is not None
+        }
+        return replace(self, data=data, **arrays)
 
     def to_frame(self, output: Any = None) -> pd.DataFrame:
         """A column per feature, and a row per explained row; with several outputs, per row and output."""
