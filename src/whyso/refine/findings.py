@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
+from scipy.stats import false_discovery_control, norm
 
 from whyso.core.arrays import Floats
 from whyso.core.results import Attribution, Effects, Importance
@@ -76,11 +76,13 @@ def findings(
         for name, values in columns.items()
     }
     linked = false_discovery_control([one.p for one in data.values()]) < _FALSE_DISCOVERIES
+    chance = norm.sf(importance.values / (importance.stderr + 1e-100))
+    helping = false_discovery_control(np.minimum(2 * chance, 1)) < _FALSE_DISCOVERIES
     rows = {}
     for j, name in enumerate(shap.features):
         influence = np.abs(shap.values[:, j]).mean(axis=0)
         model = shape(ale[name], output, roles[name]) if name in ale.features else Shape(influence[output])
-        used, helps = model.spread > least[output], importance.lower[j] > 0
+        used, helps = model.spread > least[output], helping[j]
         size = max(model.spread / least[output], (influence / least).max())
         active = size > (1 if helps else _UNPROVEN)
         case = _Case(roles[name], expected.get(name, 0), data[name], linked[j], model, used, active, helps)
