@@ -104,3 +104,24 @@ def brute_shap(predict, X, background, groups=None):
 def hidden(predict):
     """The same answers from a function whose structure whyso cannot see."""
     return lambda X: predict(X)
+
+
+def pairs_by_definition(worth, players):
+    """(players, players, outputs): half of each pair's index, and the rest of the Shapley values."""
+    worth = cache(worth)
+    values = shapley_by_definition(worth, players)
+    square = np.zeros((players, *values.shape))
+    for i, j in combinations(range(players), 2):
+        for size in range(players - 1):
+            weight = factorial(size) * factorial(players - size - 2) / factorial(players - 1) / 2
+            for s in combinations(set(range(players)) - {i, j}, size):
+                both, one, other, none = (worth(tuple(sorted(s + more))) for more in ((i, j), (i,), (j,), ()))
+                square[[i, j], [j, i]] += weight * (both - one - other + none)
+    square[range(players), range(players)] = values - square.sum(axis=1)
+    return square
+
+
+def brute_pairs(predict, X, background, groups=None):
+    """(rows, features, features, outputs)"""
+    games = (coalition_worth(predict, X[i : i + 1], background, groups) for i in range(len(X)))
+    return np.array([pairs_by_definition(game, len(groups) if groups else X.shape[1]) for game in games])

@@ -22,6 +22,7 @@ METHODS = {
     "sampled shap": lambda m, X, y, **kw: whyso.shap(
         m, X[:3], background=X, budget=24, background_size=32, **kw
     ),
+    "interactions": lambda m, X, y, **kw: whyso.shap_interactions(m, X[:2], background=X[:40], **kw),
     "lime": lambda m, X, y, **kw: whyso.lime(m, X[:3], background=X, budget=500, **kw),
     "ale": lambda m, X, y, **kw: whyso.ale(m, X, max_rows=250, **kw),
     "pdp": lambda m, X, y, **kw: whyso.pdp(m, X, max_rows=50, **kw),

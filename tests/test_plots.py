@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 from support import classifier, people
 
 import whyso
@@ -26,6 +27,7 @@ def results(width):
     return {
         "shap": shap,
         "row": shap[0],
+        "pairs": whyso.shap_interactions(DecisionTreeClassifier().fit(data, y), data, background="cover"),
         "lime": whyso.lime(model, data[:1], background=data),
         "ale": whyso.ale(model, data, features=[*names, tuple(names[:2])]),
         "importance": whyso.permutation_importance(model, data, y),
@@ -40,7 +42,7 @@ def results(width):
         *[("shap", kind) for kind in ("beeswarm", "bar", "dependence", "heatmap")],
         *[("row", kind) for kind in ("waterfall", "bar", "beeswarm")],
         *[("lime", "waterfall"), ("ale", "curves"), ("ale", "heatmap")],
-        *[("importance", "bar"), ("importance", "heatmap")],
+        *[("pairs", "heatmap"), ("pairs", "bar"), ("importance", "bar"), ("importance", "heatmap")],
     ],
 )
 def test_long_names_fit_and_do_not_overlap(name, kind, width):

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from whyso.app.report import report
     from whyso.core.errors import InputError, ModelError, WhysoError
-    from whyso.core.results import Attribution, Audit, Effects, Importance
+    from whyso.core.results import Attribution, Audit, Effects, Importance, Interactions
     from whyso.core.settings import configure
     from whyso.core.storage import load, save
     from whyso.methods.ale import ale
     from whyso.methods.importance import permutation_importance
+    from whyso.methods.explainer import Explainer
+    from whyso.methods.interactions import shap_interactions
     from whyso.methods.lime import lime
     from whyso.methods.pdp import pdp
     from whyso.methods.shap import shap
@@ -22,19 +24,21 @@ if TYPE_CHECKING:
     from whyso.tables.read import read_table
 
 __all__ = [
-    "Attribution", "Audit", "Effects", "Importance", "InputError", "ModelError", "WhysoError", "ale", "audit",
-    "configure", "lime", "load", "pdp", "permutation_importance", "plot", "read_table", "report", "save",
-    "shap",
+    "Attribution", "Audit", "Effects", "Explainer", "Importance", "InputError", "Interactions", "ModelError",
+    "WhysoError", "ale", "audit", "configure", "lime", "load", "pdp", "permutation_importance", "plot",
+    "read_table", "report", "save", "shap", "shap_interactions",
 ]  # fmt: skip
 
 _HOMES = {
     "app.report": ["report"],
     "core.errors": ["InputError", "ModelError", "WhysoError"],
-    "core.results": ["Attribution", "Audit", "Effects", "Importance"],
+    "core.results": ["Attribution", "Audit", "Effects", "Importance", "Interactions"],
     "core.settings": ["configure"],
     "core.storage": ["load", "save"],
     "methods.ale": ["ale"],
     "methods.importance": ["permutation_importance"],
+    "methods.explainer": ["Explainer"],
+    "methods.interactions": ["shap_interactions"],
     "methods.lime": ["lime"],
     "methods.pdp": ["pdp"],
     "methods.shap": ["shap"],

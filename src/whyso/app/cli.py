@@ -75,9 +75,14 @@ def audit(
 def explain(
     model: Annotated[Path, Argument(metavar="MODEL", help="A skops, XGBoost, LightGBM or CatBoost file.")],
     data: Data,
-    method: Annotated[str, Option(metavar="NAME", help="shap, lime, ale, pdp or permutation_importance.")],
+    method: Annotated[
+        str, Option(metavar="NAME", help="shap, shap_interactions, lime, ale, pdp or permutation_importance.")
+    ],
     out: Annotated[Path, Option(metavar="FILE", help="A .csv or .parquet file.")],
-    background: Annotated[Path | None, Option(metavar="FILE", help="shap, lime: the training rows.")] = None,
+    background: Annotated[
+        Path | None,
+        Option(metavar="FILE|cover", help="shap, lime: the training rows; or cover, for SHAP of trees."),
+    ] = None,
     target: Annotated[str | None, Option(metavar="COLUMN", help="The column of true answers.")] = None,
     output: Annotated[str | None, Option(metavar="CLASS", help="Explain this class or output only.")] = None,
     scale: Annotated[str | None, Option(help="probability, margin or prediction.")] = None,
@@ -86,6 +91,7 @@ def explain(
         list[str] | None, Option(metavar="NAME", help="ale, pdp: this feature; may repeat.")
     ] = None,
     scoring: Annotated[str | None, Option(help="permutation_importance: a scikit-learn scorer.")] = None,
+    top: Annotated[int | None, Option(help="shap_interactions: keep this many pairs.")] = None,
     stderr: Annotated[
         Path | None, Option(metavar="FILE", help="shap, lime: write standard errors here.")
     ] = None,

@@ -12,12 +12,13 @@ from whyso.app.model_files import load_model
 from whyso.app.terminal import paragraph, say
 from whyso.core.errors import InputError, unknown
 from whyso.core.files import check_free
-from whyso.core.results import Attribution, Importance
+from whyso.core.results import Attribution, Importance, Interactions
 from whyso.core.words import number
 from whyso.engine.columns import known_levels, model_frame
 from whyso.engine.model import offers
 from whyso.methods.ale import ale
 from whyso.methods.importance import permutation_importance
+from whyso.methods.interactions import shap_interactions
 from whyso.methods.lime import lime
 from whyso.methods.pdp import pdp
 from whyso.methods.shap import shap
@@ -25,7 +26,7 @@ from whyso.tables.read import read_table
 from whyso.tables.write import check_format, write_table
 
 _METHODS: dict[str, Callable[..., Any]] = {
-    method.__name__: method for method in (shap, lime, ale, pdp, permutation_importance)
+    method.__name__: method for method in (shap, shap_interactions, lime, ale, pdp, permutation_importance)
 }
 
 
@@ -77,7 +78,9 @@ def run(
     frame = read_table(data, levels=levels)
     if target is not None and target not in frame:
         raise unknown("target column", target, frame.columns)
-    if "background" in options:
+    if str(options.get("background")) == "cover":
+        options["background"] = "cover"
+    elif "background" in options:
         options["background"] = features_of(read_table(options["background"], levels=levels))
     if "y" in takes:
         options["y"] = frame[target]
@@ -85,6 +88,7 @@ def run(
         by_text = {str(label): label for label in classes or range(1000)}
         options["output"] = by_text.get(options["output"], options["output"])
     result = _METHODS[name](fitted, features_of(frame), **options)
+    result = result.as_terms() if isinstance(result, Interactions) else result
 
     write_table(_table(result), out)
     if stderr:

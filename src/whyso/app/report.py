@@ -13,7 +13,7 @@ import numpy as np
 
 from whyso.core.errors import InputError
 from whyso.core.files import replacing
-from whyso.core.results import Attribution, Audit, Curve, Effects, Importance, Result
+from whyso.core.results import Attribution, Audit, Curve, Effects, Importance, Interactions, Result
 from whyso.core.words import number, series, shown
 from whyso.plots import plot
 
@@ -66,6 +66,8 @@ def _result_page(result: Any) -> str:
         figures = [{"top": 24}] * bool(result.curves) + [{"feature": one.features} for one in result.surfaces]
     elif isinstance(result, Importance) and result.classes:
         figures.append({"kind": "heatmap"})
+    elif isinstance(result, Interactions):
+        figures.append({"kind": "bar"})
     frame = result.to_frame()
     frame = frame if isinstance(result, Effects) else frame.reset_index(allow_duplicates=True)
     return _pages.get_template("result.html").render(

@@ -14,10 +14,12 @@ import pandas as pd
 
 from whyso.core.errors import InputError, WhysoError
 from whyso.core.files import replacing
-from whyso.core.results import Attribution, Audit, Curve, Effects, Importance, Result, Surface
+from whyso.core.results import Attribution, Audit, Curve, Effects, Importance, Interactions, Result, Surface
 
 FORMAT = 1
-_TYPES = {kind.__name__: kind for kind in (Attribution, Audit, Curve, Effects, Importance, Surface)}
+_TYPES = {
+    kind.__name__: kind for kind in (Attribution, Audit, Curve, Effects, Importance, Interactions, Surface)
+}
 _AS_TEXT: dict[str, tuple[type, Any]] = {  # a datetime is a date too, so it comes first
     "timestamp": (dt.datetime, pd.Timestamp),
     "date": (dt.date, dt.date.fromisoformat),

@@ -77,7 +77,7 @@ class Table:
     def position(self, feature: Any) -> int:
         return locate("feature", feature, self.names)
 
-    def cells(self, column: int, rows: Ints) -> Floats:
+    def cells(self, column: int, rows: Ints | slice) -> Floats:
         return dense(self.values[:, column : column + 1])[:, 0][rows]
 
     def frame(self, values: Matrix) -> pd.DataFrame:

@@ -5,14 +5,36 @@ from itertools import product
 
 import numpy as np
 
-from whyso.core.arrays import Bools, Floats, Ints, slices
+from whyso.core.arrays import Bools, Floats, Ints, Matrix, slices
 from whyso.core.progress import advance
 from whyso.core.settings import settings
+from whyso.core.table import Table
 from whyso.core.work import run
 
 
 class Declined(Exception):
     """A fast back end cannot serve this model, for the reason given."""
+
+
+class Solver(ABC):
+    """Exact Shapley values for one model, background and set of players."""
+
+    algorithm: str
+    base: Floats
+    """(outputs,)"""
+
+    @property
+    def pairs(self) -> Ints:
+        """(pairs, 2): the players that may interact."""
+        return np.empty((0, 2), np.intp)
+
+    def work(self, rows: int) -> float:
+        """The units of progress that `solve` reports."""
+        return rows
+
+    @abstractmethod
+    def solve(self, encoded: Matrix, rows: Ints, paired: bool) -> tuple[Floats, Floats]:
+        """Values (rows, players, outputs) and, if ``paired``, interaction indices (rows, pairs, outputs)."""
 
 
 class Backend(ABC):
@@ -28,6 +50,10 @@ class Backend(ABC):
     outputs: int
     width: float
     """The cells that one mixed row takes."""
+    encoded: Matrix = None
+    """The table in the form that `solver` takes."""
+    single = False
+    """Whether the model computes in single precision, whatever its input."""
 
     @abstractmethod
     def mix_batch(self, left: Ints, right: Ints, masks: Bools, which: Ints) -> Floats:
@@ -89,12 +115,16 @@ class Backend(ABC):
         run(work, list(tasks), parallel=self.concurrent)
         return out
 
-    def shapley(self, rows: Ints, background: Ints, players: Ints, count: int) -> Floats | None:
-        """(rows, count, outputs): exact Shapley values if there is a closed form.
+    def solver(self, background: Ints | None, players: Ints, count: int) -> Solver | None:
+        """The closed form of the Shapley values, if there is one. No background means the trees' cover.
 
         ``players`` tells which of the ``count`` players each column belongs to.
         """
         return None
+
+    def encode(self, table: Table) -> Matrix:
+        """Another table with the same columns, in the form of ``encoded``."""
+        return table.values
 
     def _share(self, total: int) -> int:
         """The batch size that also gives every thread some of ``total`` rows, if there are enough."""

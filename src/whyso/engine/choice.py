@@ -1,6 +1,7 @@
 """Choosing the back end for a model, and checking it against the model's own predictions."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from whyso.engine.model import LABEL, Model, adapt, is_module, split, transform
 from whyso.engine.network import read_network
 from whyso.engine.opaque import Opaque
 from whyso.engine.pipeline import Encoded, owners_after
+from whyso.engine.trees.backend import Trees, read_forest
 
 _PROBES = 96
 
@@ -67,34 +69,42 @@ def bind(model: Model, table: Table) -> Engine:
     except Declined as reason:
         notes = [f"The model is called as it is, which is slower, because {reason}."]
     if order is not None:
-        backend = Encoded(backend.name, backend, order, len(order))
+        backend = Encoded(backend.name, backend, partial(Table.select, order=order), order, len(order))
     return Engine(model, table, backend, notes)
 
 
-def _fast(model: Model, table: Table, notes: list[str]) -> Backend | None:
-    steps, last = split(model.source)
-    if not steps:
-        layers = read_network(adapt(last, model.scale), len(table.columns))
-        return Dense(layers, table.values) if layers else None
-    owners = np.arange(len(table.columns))
-    for step in steps:
-        owners = owners_after(step, owners)
+def _encoded(steps: list[Any], table: Table) -> Table:
     try:
-        encoded = Table.of(transform(steps, table.build(table.values.copy())))
+        return Table.of(transform(steps, table.build(table.values.copy())))
     except WhysoError as error:
         raise Declined(f"the pipeline's output is no table ({error})") from error
     except Exception as error:
         raise ModelError(f"The model failed on these rows: {type(error).__name__}: {error}") from error
+
+
+def _fast(model: Model, table: Table, notes: list[str]) -> Backend | None:
+    steps, last = split(model.source)
+    end = adapt(last, model.scale)
+    if not steps:
+        if forest := read_forest(last):
+            return Trees(forest, end, table)
+        layers = read_network(end, len(table.columns))
+        return Dense(layers, table) if layers else None
+    owners = np.arange(len(table.columns))
+    for step in steps:
+        owners = owners_after(step, owners)
+    encoded = _encoded(steps, table)
     if encoded.values.shape != (len(table), len(owners)):
         raise Declined("the pipeline's output has other columns than its steps suggest")
-    end = adapt(last, model.scale)
     try:
         backend = _fast(end, encoded, notes)
     except Declined as reason:
         notes.append(f"The pipeline's last step is called as it is, which is slower, because {reason}.")
         backend = None
     backend = backend or Opaque(end, encoded)
-    return Encoded(f"pipeline + {backend.name}", backend, owners, len(table.columns))
+    return Encoded(
+        f"pipeline + {backend.name}", backend, partial(_encoded, steps), owners, len(table.columns)
+    )
 
 
 def _check(fast: Backend, truth: Backend, model: Model, table: Table) -> None:
@@ -105,7 +115,9 @@ def _check(fast: Backend, truth: Backend, model: Model, table: Table) -> None:
     query = left, right, masks, np.arange(_PROBES)
     expected = truth.mix_batch(*query)
     found = fast.mix_batch(*query) if fast.outputs == truth.outputs else np.inf
-    single = is_module(model.source) or any(column.dtype == np.float32 for column in table.columns)
+    single = (
+        fast.single or is_module(model.source) or any(column.dtype == np.float32 for column in table.columns)
+    )
     size = max(np.abs(expected).max(), float(model.scale == "probability"))
     allowed = 0 if model.scale == LABEL else size * (2e-5 if single else 1e-9)
     if not np.abs(found - expected).max() <= allowed:

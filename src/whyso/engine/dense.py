@@ -1,5 +1,6 @@
 """The back ends for linear models and networks, whose first layer is linear in the mask."""
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -8,9 +9,10 @@ from scipy import sparse
 from whyso.core.arrays import Bools, Floats, Ints, Matrix, dense, slices
 from whyso.core.progress import advance
 from whyso.core.settings import settings
+from whyso.core.table import Table
 from whyso.core.work import checkpoint, run
 from whyso.engine import kernels
-from whyso.engine.backend import Backend, Declined
+from whyso.engine.backend import Backend, Declined, Solver
 from whyso.engine.kernels import LANES, Activation
 from whyso.engine.mixing import mixed_rows, row_width
 from whyso.engine.network import Layer
@@ -19,16 +21,32 @@ _TASK_PRODUCTS = 2e9  # multiplications between two chances to stop
 _CACHED_CELLS = 2**18  # a batch of this size stays in the processor's cache
 
 
+@dataclass(frozen=True, eq=False)
+class _LinearSolver(Solver):
+    slopes: list[Matrix]
+    """For each output, (columns, players)."""
+    mean: Floats
+    base: Floats
+    algorithm: str = "exact, in closed form"
+
+    def solve(self, encoded: Matrix, rows: Ints, paired: bool) -> tuple[Floats, Floats]:
+        out = np.empty((len(rows), self.slopes[0].shape[1], len(self.base)))
+        for part in slices(len(rows), settings().cells / len(self.mean)):
+            centred = dense(encoded[rows[part]]) - self.mean
+            out[part] = np.stack([centred @ slopes for slopes in self.slopes], axis=2)
+            advance(len(centred))
+        return out, out[:, :0]
+
+
 class Dense(Backend):
     concurrent = True
 
-    def __init__(self, layers: list[Layer], values: Matrix) -> None:
-        if not np.isfinite(values.data if sparse.issparse(values) else values).all():
-            raise Declined("the model's input holds NaN or infinity")
+    def __init__(self, layers: list[Layer], table: Table) -> None:
+        values = self.encode(table)
         if values.shape[1] != len(layers[0].weights):
             raise Declined("the model's first layer has another number of inputs")
         self.name = "dense" if len(layers) > 1 else "linear"
-        self.layers, self.values, self.net = layers, values, kernels.pack(layers)
+        self.layers, self.encoded, self.net = layers, values, kernels.pack(layers)
         self.weights, self.bias = np.ascontiguousarray(layers[0].weights), layers[0].bias
         self.columns, self.units = self.weights.shape
         self.outputs = 1 if layers[-1].activation == Activation.ARGMAX else len(layers[-1].bias)
@@ -42,21 +60,21 @@ class Dense(Backend):
         return int(max(LANES, min(super().batch, quick, max(256, _CACHED_CELLS / self.width))))
 
     def mix_batch(self, left: Ints, right: Ints, masks: Bools, which: Ints) -> Floats:
-        sums = self._sums(mixed_rows(self.values, left, right, masks, which))
+        sums = self._sums(mixed_rows(self.encoded, left, right, masks, which))
         return self._changed(sums, np.zeros((1, 1, len(left))), self.weights[:1])[0].T
 
     def swap(self, rows: Ints, columns: Ints, donors: Ints) -> Floats:
         if not len(columns):  # the pipeline drops the feature
             return super().swap(rows, columns, donors)
         out = np.empty((len(donors), self.outputs, len(rows)))
-        block, weights = self.values[:, columns], self.weights[columns]
+        block, weights = self.encoded[:, columns], self.weights[columns]
         parts = slices(len(rows), 4 * self.batch)
         kept = self._kept_sums(rows, parts)
         each = len(rows) / len(parts) * max(len(columns), self._later_products / 512)
 
         def work(i: int) -> None:
             part = parts[i]
-            sums = kept[i] if kept else self._sums(self.values[rows[part]])
+            sums = kept[i] if kept else self._sums(self.encoded[rows[part]])
             own = dense(block[rows[part]])
             for some in slices(len(donors), settings().cells / each):
                 checkpoint()
@@ -77,7 +95,7 @@ class Dense(Backend):
             return super().average(rows, background, weights, masks)
         count, parts = masks.shape[1], len(weights)
         out = np.empty((len(rows), count, parts, self.outputs))
-        others = dense(self.values[background.ravel()])
+        others = dense(self.encoded[background.ravel()])
         whole = (others @ self.weights + self.bias)[:, :, None]
         weights = np.array(weights)
         quick = _TASK_PRODUCTS / (LANES * background.size * self._later_products)
@@ -91,7 +109,7 @@ class Dense(Backend):
             masked = (self.weights[:, :, None] * on).reshape(self.columns, tile)
             given_up = (others @ masked).reshape(len(others), self.units, LANES)
             theirs = np.subtract(whole, given_up, out=given_up).reshape(len(others), tile)
-            ours = dense(self.values[rows[r]]) @ masked
+            ours = dense(self.encoded[rows[r]]) @ masked
             sums = np.zeros((len(ours), parts, self.outputs * LANES))
             for some in slices(len(ours), step):
                 checkpoint()
@@ -104,19 +122,20 @@ class Dense(Backend):
         run(work, list(product(some_rows, range(0, count, LANES))))
         return out
 
-    def shapley(self, rows: Ints, background: Ints, players: Ints, count: int) -> Floats | None:
-        if any(layer.activation != Activation.IDENTITY for layer in self.layers):
+    def solver(self, background: Ints | None, players: Ints, count: int) -> Solver | None:
+        if background is None or any(layer.activation != Activation.IDENTITY for layer in self.layers):
             return None
         slopes = np.linalg.multi_dot([layer.weights for layer in self.layers] + [np.eye(self.outputs)])
-        mean = np.bincount(background, minlength=self.values.shape[0]) @ self.values / len(background)
-        out = np.empty((len(rows), count, self.outputs))
-        for o in range(self.outputs):
-            gather = sparse.csr_array(
-                (slopes[:, o], (np.arange(self.columns), players)), (self.columns, count)
-            )
-            for part in slices(len(rows), settings().cells / self.columns):
-                out[part, :, o] = (dense(self.values[rows[part]]) - mean) @ gather
-        return out
+        mean = np.bincount(background, minlength=self.encoded.shape[0]) @ self.encoded / len(background)
+        places = np.arange(self.columns), players
+        by_player = [sparse.csr_array((slope, places), (self.columns, count)) for slope in slopes.T]
+        return _LinearSolver(by_player, mean, self.predict(background).mean(axis=0))
+
+    def encode(self, table: Table) -> Matrix:
+        values = table.values
+        if not np.isfinite(values.data if sparse.issparse(values) else values).all():
+            raise Declined("the model's input holds NaN or infinity")
+        return values
 
     def _sums(self, rows: Matrix) -> Floats:
         """(units, rows): the first layer before its activation."""
@@ -130,7 +149,7 @@ class Dense(Backend):
             return None
         kept = self._kept
         if kept is None or len(kept[1]) != len(parts) or not np.array_equal(kept[0], rows):
-            kept = self._kept = rows, [self._sums(self.values[rows[part]]) for part in parts]
+            kept = self._kept = rows, [self._sums(self.encoded[rows[part]]) for part in parts]
         return kept[1]
 
     def _changed(self, sums: Floats, change: Floats, weights: Floats) -> Floats:

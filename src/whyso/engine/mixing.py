@@ -34,6 +34,14 @@ def distinct_mixed_rows(
     return _built(values, left, right, masks, which, inverse), inverse
 
 
+def masks_for(owners: Ints, masks: Bools, which: Ints) -> tuple[Bools, Ints]:
+    """The masks in use, over other columns: column j goes with the masks' column ``owners[j]``."""
+    low, high = which.min(), which.max() + 1
+    if high - low > len(which):
+        return masks[which].take(owners, 1), np.arange(len(which))
+    return masks[low:high].take(owners, 1), which - low
+
+
 def _kept(rows: Matrix, masks: Bools, which: Ints, side: bool) -> Matrix:
     rows.data[masks[np.repeat(which, np.diff(rows.indptr)), rows.indices] != side] = 0
     return rows
@@ -43,14 +51,14 @@ def _built(
     values: Floats, left: Ints, right: Ints, masks: Bools, which: Ints, inverse: Ints | None
 ) -> Floats:
     """Cells are copied and compared as bits, so that NaN equals NaN."""
-    out = np.empty((len(left), values.shape[1]))
+    out, bits = np.empty((len(left), values.shape[1]), values.dtype), f"u{values.itemsize}"
     slots = np.full(0 if inverse is None else 2 << len(left).bit_length(), -1, np.int32)
     salt = np.random.default_rng(0).bit_generator.random_raw(values.shape[1] if len(slots) else 0)
     # One layout for every argument, so that Numba compiles the kernel once.
     left, right, which = (np.require(index, np.intp, ["C", "W"]) for index in (left, right, which))
     count = _fill(
-        values.view(np.uint64), left, right, np.require(masks, bool, ["C", "W"]).view(np.uint8), which,
-        out.view(np.uint64), slots, salt, left[:0] if inverse is None else inverse,
+        values.view(bits), left, right, np.require(masks, bool, ["C", "W"]).view(np.uint8), which,
+        out.view(bits), slots, salt, left[:0] if inverse is None else inverse,
     )  # fmt: skip
     return out[:count]
 

@@ -1,5 +1,6 @@
 """The back end for preprocessing that works column by column: encode once, then mix the encoded blocks."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from whyso.core.arrays import Bools, Floats, Ints
+from whyso.core.arrays import Bools, Floats, Ints, Matrix
 from whyso.core.settings import settings
-from whyso.engine.backend import Backend, Declined
+from whyso.core.table import Table
+from whyso.engine.backend import Backend, Declined, Solver
+from whyso.engine.mixing import masks_for
 from whyso.engine.model import inner, stock
 
 _ONE_TO_ONE = (
@@ -29,19 +32,25 @@ _ONE_TO_ONE = (
 class Encoded(Backend):
     """Passes queries on to a back end whose column j derives from our column ``owners[j]`` alone."""
 
-    def __init__(self, name: str, last: Backend, owners: Ints, columns: int) -> None:
-        self.name, self.last, self.owners, self.columns = name, last, owners, columns
+    def __init__(
+        self, name: str, last: Backend, transform: Callable[[Table], Table], owners: Ints, columns: int
+    ) -> None:
+        self.name, self.last, self.transform, self.owners, self.columns = (
+            name,
+            last,
+            transform,
+            owners,
+            columns,
+        )
         self.concurrent, self.outputs, self.width = last.concurrent, last.outputs, last.width
+        self.encoded, self.single = last.encoded, last.single
 
     @property
     def batch(self) -> int:
         return min(self.last.batch, 8 * settings().cells // max(1, len(self.owners)) + 1)
 
     def mix_batch(self, left: Ints, right: Ints, masks: Bools, which: Ints) -> Floats:
-        low, high = which.min(), which.max() + 1
-        if high - low > len(which):
-            return self.last.mix_batch(left, right, masks[which].take(self.owners, 1), np.arange(len(which)))
-        return self.last.mix_batch(left, right, masks[low:high].take(self.owners, 1), which - low)
+        return self.last.mix_batch(left, right, *masks_for(self.owners, masks, which))
 
     def predict(self, rows: Ints) -> Floats:
         return self.last.predict(rows)
@@ -54,8 +63,11 @@ class Encoded(Backend):
             return super().average(rows, background, weights, masks)  # widens the masks batch by batch
         return self.last.average(rows, background, weights, masks.take(self.owners, 2))
 
-    def shapley(self, rows: Ints, background: Ints, players: Ints, count: int) -> Floats | None:
-        return self.last.shapley(rows, background, players[self.owners], count)
+    def solver(self, background: Ints | None, players: Ints, count: int) -> Solver | None:
+        return self.last.solver(background, players[self.owners], count)
+
+    def encode(self, table: Table) -> Matrix:
+        return self.last.encode(self.transform(table))
 
 
 def owners_after(step: Any, owners: Ints) -> Ints:

@@ -25,6 +25,24 @@ class StandIn:
     left_out: float = 0.0
     """The share of the background that is not among ``rows``."""
 
+    def variance(self, by_part: Floats) -> Floats:
+        """What the choice of rows adds to the mean of ``by_part`` (rows, features, parts, outputs)."""
+        return by_part.var(axis=2, ddof=len(self.rows) > 1) / len(self.rows) * self.left_out
+
+    def correction(self, by_part: Floats, gap: Floats) -> Floats:
+        """What to add to the values, because the true base value is ``gap`` above that of these rows.
+
+        The features that depend most on the choice of rows take it, so one that the model ignores stays 0.
+        """
+        blame = self.variance(by_part) + 1e-12 * by_part.mean(axis=2) ** 2 + 1e-200
+        return -gap * blame / blame.sum(axis=1, keepdims=True)
+
+    def note(self, of: int) -> str:
+        return (
+            f"{self.rows.size:,} real rows stand in for the background's {of:,}. The base value is that of "
+            "all rows, and the standard errors include the difference that this makes."
+        ) * bool(self.left_out)
+
 
 def stand_in(engine: Engine, background: Ints, coalitions: int, size: int | None, seed: int) -> StandIn:
     """At most ``size`` rows. By default, as many as ``coalitions`` leave work for."""

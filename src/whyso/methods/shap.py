@@ -1,23 +1,20 @@
 """SHAP: Shapley values of the game whose absent features come from the background."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from whyso.core.arrays import Bools, Floats, Ints, dense, slices
+from whyso.core.arrays import Floats, Ints
 from whyso.core.errors import InputError, whole
 from whyso.core.progress import progress
 from whyso.core.results import Attribution
-from whyso.core.settings import settings
 from whyso.core.table import Table, players, row_labels
-from whyso.core.work import run, single_blas
+from whyso.engine.backend import Solver
 from whyso.engine.choice import Engine, bind, prepare
-from whyso.games import design, shapley
 from whyso.methods.background import StandIn, stand_in
-
-MOST_FEATURES = 3000
-MOST_MASK_CELLS = 2**26
+from whyso.methods.coalitions import ENUMERATED, Games
 
 
 def shap(
@@ -34,189 +31,157 @@ def shap(
 ) -> Attribution:
     """Shapley values (Lundberg and Lee, 2017), as (rows, features, outputs).
 
-    With ``base`` they sum to the output. They are exact for a linear model, and where ``budget`` covers all
-    coalitions of the features in which the row differs from the background. Otherwise they are estimates,
-    with ``stderr``.
+    With ``base`` they sum to the output. They are exact for linear and tree models, and where ``budget``
+    covers all coalitions of the features in which the row differs from the background. Otherwise they are
+    estimates, with ``stderr``.
 
     Args:
         background: Required: the rows that stand in for an absent feature, usually the training rows.
+            For a tree model, ``"cover"`` gives path-dependent values instead.
         output: A class by its label, an output by its position, or a list of them. By default, all.
         scale: ``"probability"``, ``"margin"`` or ``"prediction"``. By default the margin for linear models
             and boosted trees, and otherwise what ``predict_proba`` or ``predict`` gives.
         groups: Columns that count as one feature: ``{"size": ["height", "width"]}``.
         budget: Coalitions for each row. By default 2,048 plus two for each feature.
-        background_size: The most background rows to use. By default a large background is cut down to
-            128 rows or more; ``base`` stays that of all rows, and ``stderr`` counts the error.
+        background_size: The most background rows to use. By default all of them for linear and tree
+            models; for others a large background is cut down to 128 rows or more. ``base`` stays that of
+            all rows, and ``stderr`` counts the error.
 
     >>> import whyso
     >>> result = whyso.shap(lambda X: X[:, 0] * X[:, 1], [[2.0, 3.0]], background=[[0.0, 0.0]])
     >>> result.values[0, :, 0]
     array([3., 3.])
     """
-    table, rows, others = Table.with_background(X, background)
-    engine = bind(*prepare(model, table, scale))
-    chosen, outputs = engine.chosen(output)
-    features, owners = players(engine.table, groups)
-    budget = 2048 + 2 * len(features) if budget is None else whole("budget", budget, 1)
-    whole("seed", seed, 0)
+    return pose(model, X, background, output, scale, groups, background_size, seed).shap(X, budget)
 
-    with progress("Predicting", len(table)):
-        prediction, base = engine.backend.predict(rows), engine.backend.predict(others).mean(axis=0)
-    values = engine.backend.shapley(rows, others, owners, len(features))
-    if values is not None:
-        stderr, algorithm, exact, note = np.zeros_like(values), "exact, in closed form", True, ""
+
+def pose(
+    model: Any,
+    X: Any,
+    background: Any,
+    output: Any,
+    scale: str | None,
+    groups: Any,
+    size: int | None,
+    seed: int,
+) -> "Problem":
+    if isinstance(background, str) and background == "cover":
+        table = Table.of(X)
+        rows, others = np.arange(len(table)), None
     else:
-        coalitions = min(budget, 2 ** min(len(features), 62))
-        used = stand_in(engine, others, coalitions, background_size, seed)
-        games = _Games(engine, rows, used, owners, prediction, base)
-        values, stderr, algorithm = games.solve(len(features), budget, seed)
-        exact = algorithm == _ENUMERATED and not used.left_out
-        note = _compression(used, len(others))
-    return Attribution(
-        method="SHAP",
-        algorithm=algorithm
-        if exact or algorithm != _ENUMERATED
-        else "all coalitions, part of the background",
-        exact=exact,
-        values=values[..., chosen],
-        stderr=stderr[..., chosen],
-        base=np.tile(base[chosen], (len(rows), 1)),
-        prediction=prediction[:, chosen],
-        features=list(features),
-        outputs=outputs,
-        data=engine.table.frame(engine.table.values[rows]).set_axis(row_labels(X, len(rows))),
-        **engine.evidence(note),
-    )
-
-
-_ENUMERATED = "exact, over all coalitions"
-
-
-def _compression(used: StandIn, count: int) -> str:
-    if not used.left_out:
-        return ""
-    return (
-        f"{used.rows.size:,} real rows stand in for the background's {count:,}. The base value is that of "
-        "all rows, and the standard errors include the difference that this makes."
+        table, rows, others = Table.with_background(X, background)
+    engine = bind(*prepare(model, table, scale))
+    features, owners = players(engine.table, groups)
+    chosen, outputs = engine.chosen(output)
+    return Problem(
+        engine, rows, others, list(features), owners, chosen, outputs, size, whole("seed", seed, 0)
     )
 
 
 @dataclass(frozen=True, eq=False)
-class _Games:
-    """One game for each explained row. Rows with equally many players share one set of coalitions."""
+class Problem:
+    """The rows to explain, and the game that each of them plays."""
 
     engine: Engine
     rows: Ints
-    background: StandIn
+    background: Ints | None
+    """None for the trees' cover."""
+    features: list[Any]
     owners: Ints
-    prediction: Floats
-    base: Floats
+    chosen: Ints
+    outputs: list[Any]
+    background_size: int | None
+    seed: int
 
-    def solve(self, features: int, budget: int, seed: int) -> tuple[Floats, Floats, str]:
-        playing = self._playing(features)
-        counts = playing.sum(axis=1)
-        _check_size(int(counts.max()), budget)
-        backend, (parts, _) = self.engine.backend, self.background.rows.shape
-        values, variance = np.zeros((2, len(self.rows), features, backend.outputs))
-        empty = backend.predict(self.background.rows.ravel()).reshape(parts, -1, backend.outputs)
-        empty = np.einsum("pbo,pb->po", empty, self.background.weights)
-        refitted = 0
-        with progress(
-            "SHAP", np.minimum(2.0 ** counts.clip(1, 62) - 2, budget).sum() * self.background.rows.size
-        ):
-            for count in np.unique(counts[counts > 0]).tolist():
-                with single_blas():
-                    sample = None if design.covers(count, budget) else design.sample(count, budget, seed)
-                masks = sample.masks if sample else design.all_coalitions(count)
-                alike = np.flatnonzero(counts == count)
-                for some in slices(len(alike), settings().cells / ((len(masks) + 2) * empty.size)):
-                    at = alike[some]
-                    worth = self._worth(at, playing[at], masks)
-                    found, spread, sparse = self._estimates(sample, worth, empty, self.prediction[at])
-                    row, feature = np.nonzero(playing[at])
-                    values[at[row], feature] = found.reshape(len(row), -1)
-                    variance[at[row], feature] = spread.reshape(len(row), -1)
-                    refitted += sparse
-        algorithm = f"paired sampling of {budget - budget % 2:,} coalitions"
-        if refitted:
-            algorithm += f", with a sparse odd-interaction refit in {refitted:,} of {len(self.rows):,} rows"
-        return (
-            values,
-            np.sqrt(variance),
-            _ENUMERATED if design.covers(int(counts.max()), budget) else algorithm,
-        )
+    @cached_property
+    def solver(self) -> Solver | None:
+        """The closed form over the whole background, if there is one."""
+        solver = self.engine.backend.solver(self.background, self.owners, len(self.features))
+        if self.background is None and solver is None:
+            raise InputError(
+                'background="cover" needs a tree model that whyso can read, on the scale that its trees add up '
+                f"on. Pass training rows as the background instead. {' '.join(self.engine.notes)}".strip()
+            )
+        if self.background is None and self.background_size is not None:
+            raise InputError('background_size has no meaning with background="cover".')
+        return solver
 
-    def _playing(self, features: int) -> Bools:
-        """(rows, features): whether the row differs there from any background row. If not, its value is 0."""
-        values, others = self.engine.table.values, self.background.rows.ravel()
-        first = dense(values[others[:1]]).view(np.uint64)
-        step = settings().cells / values.shape[1]
-        varies = np.zeros(values.shape[1], bool)
-        for some in slices(len(others), step):
-            varies |= (dense(values[others[some]]).view(np.uint64) != first).any(axis=0)
-        playing = np.zeros((len(self.rows), features), bool)
-        for some in slices(len(self.rows), step):
-            row, column = np.nonzero(varies | (dense(values[self.rows[some]]).view(np.uint64) != first))
-            playing[some.start + row, self.owners[column]] = True
-        return playing
+    def stand_in(self, coalitions: int) -> StandIn | None:
+        """The background's rows to use; None if the closed form takes them all."""
+        if self.background is None or (self.solver and self.background_size is None):
+            return None
+        used = stand_in(self.engine, self.background, coalitions, self.background_size, self.seed)
+        return None if self.solver and not used.left_out else used
 
-    def _worth(self, at: Ints, playing: Bools, masks: Bools) -> Floats:
-        """(rows, coalitions, parts, outputs)"""
-        backend, used = self.engine.backend, self.background
-        seats = np.maximum(playing.cumsum(axis=1) - 1, 0)[:, self.owners]
-        shared = (seats == seats[0]).all()
-        room = 8 * settings().cells / len(self.owners)  # masks over all columns, at a byte a cell
-        worth = np.empty((len(at), len(masks), len(used.rows), backend.outputs))
-        for k in slices(len(masks), room):
-            for r in slices(len(at), len(at) if shared else room / (k.stop - k.start)):
-                wide = np.stack([masks[k].take(own, axis=1) for own in (seats[:1] if shared else seats[r])])
-                worth[r, k] = backend.average(self.rows[at[r]], used.rows, used.weights, wide)
-        return worth
+    def solvers(self, used: StandIn) -> list[Any]:
+        """The closed form for each part of the background."""
+        return [self.engine.backend.solver(part, self.owners, len(self.features)) for part in used.rows]
 
-    def _estimates(
-        self, sample: design.Design | None, worth: Floats, empty: Floats, full: Floats
-    ) -> tuple[Floats, Floats, int]:
-        """Values and variances (rows, players, outputs), and the number of rows with a sparse refit."""
-        games, coalitions, parts, outputs = worth.shape
-        flat = worth.reshape(games, coalitions, parts * outputs)  # each part is a game of its own
-        if sample is None:
-            by_part = shapley.exact(flat, np.tile(empty.ravel(), (games, 1)), np.tile(full, parts))
-            by_part = by_part.reshape(games, -1, parts, outputs)
-            values = by_part.mean(axis=2)
-            variance, sparse = np.zeros_like(values), 0
+    def shap(self, X: Any, budget: int | None) -> Attribution:
+        backend, count, solver = self.engine.backend, len(self.features), self.solver
+        budget = 2048 + 2 * count if budget is None else whole("budget", budget, 1)
+        used = self.stand_in(min(budget, 2 ** min(count, 62)))
+        if used is None or self.background is None:
+            return self.in_closed_form(X, self.engine.table, backend.encoded, self.rows)
+        if solver:
+            parts, base, algorithm = self.solvers(used), solver.base, solver.algorithm
+            with progress("SHAP", sum(part.work(len(self.rows)) for part in parts)):
+                by_part = np.stack(
+                    [part.solve(backend.encoded, self.rows, False)[0] for part in parts], axis=2
+                )
+            gap = base - np.mean([part.base for part in parts], axis=0)
+            values, stderr = (
+                by_part.mean(axis=2) + used.correction(by_part, gap),
+                np.sqrt(used.variance(by_part)),
+            )
         else:
-            totals = full[:, None] - empty
-            with single_blas():
-                fits = run(
-                    lambda g: shapley.estimate(sample, worth[g].mean(1), totals[g].mean(0)), range(games)
-                )
-            values, variance, paid = (np.array(part) for part in zip(*fits, strict=True))
-            sparse = int(paid.sum())
-            if parts > 1:
-                by_part = np.array(
-                    [shapley.regression(sample, flat[g], totals[g].ravel())[0] for g in range(games)]
-                )
-                by_part = by_part.reshape(games, -1, parts, outputs)
-        if parts > 1:
-            added = by_part.var(axis=2, ddof=1) / parts * self.background.left_out
-            # The sample's base value misses the true one a little. The features that depend most on the
-            # choice of rows make that up, so a feature that the model ignores keeps its zero.
-            blame = added + 1e-12 * values**2 + 1e-200
-            values = values - blame / blame.sum(axis=1, keepdims=True) * (self.base - empty.mean(axis=0))
-            variance = variance + added
-        return values, variance, sparse
+            with progress("Predicting", len(self.background)):
+                base = backend.predict(self.background).mean(axis=0)
+            games = Games(self.engine, self.rows, used, self.owners, base)
+            values, stderr, algorithm = games.solve(count, budget, self.seed)
+        exact = not used.left_out and algorithm == ENUMERATED
+        algorithm = algorithm if exact else algorithm.replace("exact,", "for part of the background,")
+        evidence = self.engine.evidence(used.note(len(self.background))) | {
+            "algorithm": algorithm,
+            "exact": exact,
+        }
+        return self.result(X, self.engine.table, self.rows, values, stderr, base, evidence)
 
+    def in_closed_form(self, X: Any, table: Table, encoded: Any, rows: Ints) -> Attribution:
+        """For rows of the engine's own table, or of another one."""
+        assert self.solver is not None
+        with progress("SHAP", self.solver.work(len(rows))):
+            values = self.solver.solve(encoded, rows, False)[0]
+        return self.exactly(X, table, rows, values)
 
-def _check_size(count: int, budget: int) -> None:
-    if count > MOST_FEATURES:
-        raise InputError(
-            f"A row differs from the background in {count:,} features, and SHAP by sampling takes at most "
-            f"{MOST_FEATURES:,}. Join columns with groups=, or pass a smaller background."
+    def exactly(self, X: Any, table: Table, rows: Ints, values: Floats) -> Attribution:
+        assert self.solver is not None
+        evidence = self.engine.evidence() | {"algorithm": self.solver.algorithm, "exact": True}
+        return self.result(X, table, rows, values, None, self.solver.base, evidence)
+
+    def picked(self, values: Floats) -> Floats:
+        """The chosen outputs, without a copy if they are all."""
+        return values if np.array_equal(self.chosen, range(values.shape[-1])) else values[..., self.chosen]
+
+    def result(
+        self,
+        X: Any,
+        table: Table,
+        rows: Ints,
+        values: Floats,
+        stderr: Floats | None,
+        base: Floats,
+        evidence: dict[str, Any],
+    ) -> Attribution:
+        values, base = self.picked(values), self.picked(base)
+        return Attribution(
+            method="SHAP",
+            values=values,
+            stderr=np.zeros(values.shape) if stderr is None else self.picked(stderr),
+            base=np.tile(base, (len(rows), 1)),
+            prediction=base + values.sum(axis=1),
+            features=list(self.features),
+            outputs=list(self.outputs),
+            data=table.frame(table.values[rows]).set_axis(row_labels(X, len(rows))),
+            **evidence,
         )
-    if budget < design.least_budget(count):
-        raise InputError(
-            f"budget={budget} is too small to tell {count} features apart. "
-            f"It must be at least {design.least_budget(count)}."
-        )
-    if min(budget, 2**count) * count > MOST_MASK_CELLS:
-        raise InputError(f"With {count} features budget can be at most {MOST_MASK_CELLS // count:,}.")

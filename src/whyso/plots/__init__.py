@@ -7,8 +7,8 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from whyso.core.errors import InputError, unknown, whole
-from whyso.core.results import Attribution, Audit, Effects, Importance
-from whyso.plots import attributions, effects, importance
+from whyso.core.results import Attribution, Audit, Effects, Importance, Interactions
+from whyso.plots import attributions, effects, importance, interactions
 
 _KINDS: dict[type, dict[str, Callable[..., Axes]]] = {
     Attribution: {
@@ -20,6 +20,7 @@ _KINDS: dict[type, dict[str, Callable[..., Axes]]] = {
     },
     Effects: {"curves": effects.curves, "heatmap": effects.surface},
     Importance: {"bar": importance.bar, "heatmap": importance.heatmap},
+    Interactions: {"heatmap": interactions.heatmap, "bar": interactions.bar},
     Audit: {"bar": importance.verdicts},
 }
 
@@ -37,7 +38,8 @@ def plot(
 
     Args:
         kind: For attributions ``"beeswarm"``, ``"waterfall"``, ``"bar"``, ``"dependence"`` or ``"heatmap"``;
-            for effects ``"curves"`` or ``"heatmap"``; for importance ``"bar"`` or ``"heatmap"``.
+            for effects ``"curves"`` or ``"heatmap"``; for importance and interactions ``"bar"`` or
+            ``"heatmap"``.
         ax: Axes of your own to draw on.
         output: The class or output to draw.
         feature: The feature for ``"dependence"``, the features for ``"curves"``, or a surface's pair.
@@ -58,7 +60,9 @@ def plot(
     options = {name: value for name, value in given.items() if value is not None}
     if idle := options.keys() - inspect.signature(kinds[kind]).parameters.keys():
         raise InputError(f"{min(idle)} has no meaning for kind={kind!r}.")
-    return kinds[kind](result.batched() if isinstance(result, Attribution) else result, ax, **options).figure
+    return kinds[kind](
+        result.batched() if isinstance(result, Attribution | Interactions) else result, ax, **options
+    ).figure
 
 
 def _default(result: Any, feature: Any) -> str | None:

@@ -86,11 +86,12 @@ def measure(result: Any, output: int | None) -> str:
 
 def signed_cells(ax: Axes, values: Any, label: str) -> None:
     """A matrix in colours that are white at zero, with their key."""
-    reach = float(np.nanmax(np.abs(values))) or 1.0
+    reach = float(np.abs(np.nan_to_num(values)).max()) or 1.0
     image = ax.imshow(values, SIGNED, vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
     key = ax.figure.colorbar(image, ax=ax, aspect=35, pad=0.02)
     key.set_label(textwrap.fill(label, 12 * int(ax.figure.bbox.height / ax.figure.dpi - 0.5)), fontsize=9)
     key.ax.tick_params(labelsize=9)
+    key.ax.set_ylim(bottom=-reach if (values < 0).any() else 0)
 
 
 def top_of(drawn: int, features: int) -> str:

@@ -1,0 +1,170 @@
+"""The back end for tree models."""
+
+import threading
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from whyso.core.arrays import Bools, Floats, Ints, slices
+from whyso.core.progress import advance
+from whyso.core.settings import settings
+from whyso.core.table import Table
+from whyso.core.work import checkpoint, run
+from whyso.engine import boosters
+from whyso.engine.backend import Backend, Declined
+from whyso.engine.mixing import distinct_mixed_rows, masks_for
+from whyso.engine.model import LABEL, Model, adapt, offers, stock
+from whyso.engine.trees import routing, sklearn_trees
+from whyso.engine.trees.forest import Forest, flatten
+from whyso.engine.trees.routing import Codes
+from whyso.engine.trees.solver import TreeSolver
+
+_TASK_PATHS = 2**22  # rows times trees between two chances to stop
+
+
+def read_forest(source: Any) -> Forest | None:
+    """None for another family of model."""
+    library = boosters.library(source)
+    if library is None and not isinstance(source, sklearn_trees.KINDS):
+        return None
+    if not stock(source):
+        raise Declined(f"{type(source).__name__} is not its library's own class, unchanged")
+    try:
+        return flatten(import_module(f"whyso.engine.trees.{library or 'sklearn'}_trees").read(source))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Declined(f"its trees are stored in a way that whyso does not know ({error!r})") from error
+
+
+class Trees(Backend):
+    name = "trees"
+    concurrent = True
+
+    def __init__(self, forest: Forest, model: Model, table: Table) -> None:
+        self.forest, self.model, self.encoded = forest, model, forest.encode(table)
+        self.columns, self.width = len(table.columns), (len(forest.sources) + len(forest.starts)) / 2
+        self.single = boosters.library(model.source) == "xgboost"
+        self._lock = threading.Lock()
+        self._kept: tuple[Ints, list[tuple[Codes, Floats]]] | None = None
+        self._intercept = np.zeros((forest.outputs, 1))
+        self._mirrored = model.classes is not None and len(model.classes) == forest.outputs + 1
+        if "margin" in offers(model.source)[1]:
+            few = np.arange(16) % len(table)
+            margins = adapt(model.source, "margin")(table.build(table.values[few]), len(few))[
+                :, self._mirrored :
+            ]
+            if margins.shape[1] != forest.outputs:
+                raise Declined("its trees have other outputs than its predictions")
+            self._intercept = (margins.T - self._sums(self._leaves(self.encoded[few]))).mean(
+                axis=1, keepdims=True
+            )
+        self.outputs = self._answers(self._intercept).shape[1]
+
+    @property
+    def batch(self) -> int:
+        return max(64, min(super().batch, _TASK_PATHS // len(self.forest.starts)))
+
+    def encode(self, table: Table) -> Codes:
+        return self.forest.encode(table)
+
+    def mix_batch(self, left: Ints, right: Ints, masks: Bools, which: Ints) -> Floats:
+        codes, inverse = distinct_mixed_rows(
+            self.encoded, left, right, *masks_for(self.forest.sources, masks, which)
+        )
+        return self._answers(self._sums(self._leaves(codes)))[inverse]
+
+    def swap(self, rows: Ints, columns: Ints, donors: Ints) -> Floats:
+        forest, codes = self.forest, self.encoded
+        changed = np.isin(forest.sources, columns)
+        ours = np.flatnonzero(changed)
+        reach = np.empty((len(forest.nodes), 3), np.int32)
+        routing.reach_of_change(
+            forest.nodes, forest.starts, changed.view(np.uint8), ours[0] if len(ours) == 1 else -1, reach
+        )
+        trees = np.flatnonzero(np.maximum.reduceat(reach[:, 0], forest.starts[:-1]) >= 0)
+        parts = slices(len(rows), min(self.batch, 4096))
+        kept, block = self._kept_leaves(rows, parts), codes[:, ours]
+        out = np.empty((len(donors), len(rows), self.outputs))
+
+        def work(i: int) -> None:
+            some = np.array(rows[parts[i]], np.intp)
+            leaves, sums = kept[i] if kept else self._placed(some)
+            for turns in slices(
+                len(donors),
+                min(
+                    4 * _TASK_PATHS / leaves.size,
+                    settings().cells / (len(some) * (len(ours) + 2 * len(sums))),
+                ),
+            ):
+                checkpoint()
+                lenders = np.array(donors[turns, parts[i]].T, np.intp, order="C")
+                given = block[lenders]
+                given = np.where(
+                    (given != block[some, None]).any(axis=2), given.sum(axis=2, dtype=np.int32), np.int32(-1)
+                )
+                moved = np.repeat(sums, lenders.shape[1], axis=1)
+                routing.add_changes(
+                    forest.nodes, forest.words, forest.values, forest.first_output, trees, codes,
+                    changed.view(np.uint8), reach, some, leaves, lenders, given, moved,
+                )  # fmt: skip
+                out[turns, parts[i]] = self._answers(moved).reshape(*lenders.shape, -1).swapaxes(0, 1)
+                advance(lenders.size)
+
+        run(work, range(len(parts)))
+        return out
+
+    def solver(self, background: Ints | None, players: Ints, count: int) -> TreeSolver | None:
+        reading = self.forest.reading
+        if self.model.scale != "margin" and (reading.link != "identity" or reading.slope != 1):
+            return None
+        if background is None:
+            codes, base = None, self._answers(self._intercept + self.forest.expected()[:, None])[0]
+        else:
+            codes, base = self.encoded[background], self.predict(background).mean(axis=0)
+        return TreeSolver(self.forest, codes, players[self.forest.sources], count, base)
+
+    def _leaves(self, codes: Codes) -> Codes:
+        forest = self.forest
+        leaves = np.empty((len(forest.starts) - 1, len(codes)), np.int32)
+        routing.find_leaves(forest.nodes, forest.words, forest.narrow, forest.starts, codes, leaves)
+        return leaves
+
+    def _sums(self, leaves: Codes) -> Floats:
+        """(outputs of the trees, rows)"""
+        sums = np.repeat(self._intercept, leaves.shape[1], axis=1)
+        routing.add_leaves(leaves, self.forest.values, self.forest.first_output, sums)
+        return sums
+
+    def _placed(self, rows: Ints) -> tuple[Codes, Floats]:
+        leaves = self._leaves(self.encoded[rows])
+        return leaves, self._sums(leaves)
+
+    def _kept_leaves(self, rows: Ints, parts: list[slice]) -> list[tuple[Codes, Floats]] | None:
+        """Where ``rows`` are, if that fits in memory: methods swap every column of the same rows."""
+        if len(rows) * len(self.forest.starts) > 4 * settings().cells * settings().threads:
+            return None
+        with self._lock:
+            if (
+                self._kept is None
+                or len(self._kept[1]) != len(parts)
+                or not np.array_equal(self._kept[0], rows)
+            ):
+                self._kept = rows, run(lambda part: self._placed(rows[part]), parts)
+            return self._kept[1]
+
+    def _answers(self, sums: Floats) -> Floats:
+        """(rows, outputs) on the model's scale."""
+        reading, scale, sums = self.forest.reading, self.model.scale, sums.T
+        if reading.votes:  # rounded, so that a tie stays a tie and no share falls below zero
+            sums = np.round(np.hstack([1 - sums.sum(axis=1, keepdims=True), sums]), 13) + 0.0
+        elif self._mirrored:
+            sums = np.hstack([-sums, sums])
+        if scale == LABEL:
+            return sums.argmax(axis=1)[:, None].astype(np.float64)
+        if scale == "margin":
+            return sums
+        sums = sums * reading.slope
+        if reading.link == "logistic":
+            return softmax(sums, axis=1) if self.model.classes and not self._mirrored else expit(sums)
+        return np.exp(sums) if reading.link == "exp" else sums

@@ -1,0 +1,186 @@
+"""Any library's trees in one form, in which every test is on whole numbers.
+
+A value becomes a code: 0 if it is missing, and else one more than the number of its feature's thresholds
+below it. For a categorical feature 1 is a category that no node names, and the others follow.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from whyso.core.arrays import Bools, Floats, Ints, dense, slices
+from whyso.core.errors import ModelError
+from whyso.core.jit import kernel
+from whyso.core.table import Table
+from whyso.core.work import run
+from whyso.engine.backend import Declined
+from whyso.engine.trees.reading import Reading, as_numbers
+from whyso.engine.trees.routing import COLUMN, HIGH, LEFT, LOW, RIGHT, SET, Codes
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    reading: Reading
+    nodes: Codes
+    """(nodes, 6). A row goes LEFT if its code in COLUMN is from LOW to HIGH, or in the bit SET."""
+    words: Any
+    """The bit sets. Word 0 belongs to none."""
+    starts: Ints
+    """(trees + 1,): where each tree's nodes begin. Children come after their parent."""
+    values: Floats
+    cover: Floats
+    features: Ints
+    """(columns,): the features that any node tests."""
+    points: Floats
+    """Every column's thresholds or categories, in order."""
+    point_starts: Ints
+    categorical: Bools
+
+    @cached_property
+    def sources(self) -> Ints:
+        """(columns,): the model's input column behind each."""
+        return self.features if self.reading.sources is None else self.reading.sources[self.features]
+
+    @cached_property
+    def outputs(self) -> int:
+        return int(self.reading.first_output.max()) + self.values.shape[1]
+
+    @cached_property
+    def first_output(self) -> Ints:
+        return np.array(self.reading.first_output, np.intp)
+
+    @cached_property
+    def narrow(self) -> Bools:
+        """(columns,): whether its codes fit in one word of bits."""
+        return np.diff(self.point_starts) <= 30
+
+    def expected(self) -> Floats:
+        """(outputs,): the mean of the leaves by their cover."""
+        if np.isnan(self.cover).any():
+            raise ModelError(
+                "This model does not record its trees' cover. Pass training rows as the background."
+            )
+        roots = self.starts[:-1]
+        total = np.repeat(self.cover[roots], np.diff(self.starts))
+        means = np.add.reduceat(
+            self.values * np.divide(self.cover, total, out=np.ones(len(total)), where=total > 0)[:, None],
+            roots,
+        )
+        return np.bincount((self.first_output[:, None] + np.arange(means.shape[1])).ravel(), means.ravel())
+
+    def encode(self, table: Table) -> Codes:
+        """(rows, columns): the table's codes, rounded and recoded as the library would."""
+        reading, sources = self.reading, self.sources
+        recoders = {
+            j: partial(as_numbers, table, j) for j, c in enumerate(table.columns) if c.levels is not None
+        }
+        recoded = []
+        for j, recode in (recoders | reading.labelled(table)).items():
+            if len(ours := np.flatnonzero(sources == j)):
+                levels = table.columns[j].levels
+                cells = (
+                    np.unique(table.cells(j, slice(None)))
+                    if levels is None
+                    else np.arange(len(levels), dtype=float)
+                )
+                recoded.append((ours, cells, recode(cells)))
+        codes = np.empty((len(table), len(sources)), np.int32)
+
+        def work(some: slice) -> None:
+            values = np.ascontiguousarray(dense(table.values[some][:, sources]))
+            for ours, cells, found in recoded:
+                values[:, ours] = found[np.searchsorted(cells, values[:, ours[0]])]
+            if reading.single:
+                with np.errstate(over="ignore"):
+                    values = values.astype(np.float32).astype(np.float64)
+            if reading.missing:
+                values[reading.missing(values, self.features, table)] = np.nan
+            if (not reading.accepts_nan and np.isnan(values).any()) or (
+                not reading.accepts_infinity and np.isinf(values).any()
+            ):
+                raise Declined("the model's input holds NaN or infinity")
+            _rank(values, self.points, self.point_starts, self.categorical, codes[some])
+
+        run(work, slices(len(table), 2**18 / len(sources)))
+        return codes
+
+
+def flatten(reading: Reading) -> Forest:
+    offsets = np.repeat(reading.sizes.cumsum() - reading.sizes, reading.sizes)
+    children = np.where(reading.left[:, None] < 0, -1, np.c_[reading.left, reading.right] + offsets[:, None])
+    order, starts, cover = _in_order(children, np.unique(offsets), np.array(reading.cover, np.float64))
+    position = np.full(len(offsets) + 1, -1)
+    position[order] = np.arange(len(order))
+    nodes = np.zeros((len(order), 6), np.int32)
+    nodes[:, [LEFT, RIGHT]] = position[children[order]]
+    splits = np.flatnonzero(nodes[:, LEFT] >= 0)
+    features, columns = np.unique(reading.feature[order[splits]], return_inverse=True)
+    features = features if len(features) else np.zeros(1, np.intp)  # no tree has a split
+    threshold = reading.threshold[order[splits]]
+    by_set = np.isnan(threshold)
+    nodes[splits, COLUMN], nodes[splits, LOW] = columns, ~reading.missing_left[order[splits]]
+
+    members, categories = position[reading.categories[0]], reading.categories[1]
+    members, categories = members[members >= 0], categories[members >= 0]
+    tested = np.concatenate([splits[~by_set], members])
+    points, point_starts, ranks = _ranked(
+        nodes[tested, COLUMN], np.concatenate([threshold[~by_set], categories]), len(features)
+    )
+    nodes[splits[~by_set], HIGH] = ranks[: len(tested) - len(members)] + 1
+
+    lengths = (np.diff(point_starts)[columns[by_set]] + 33) // 32
+    nodes[splits[by_set], SET] = 1 + lengths.cumsum() - lengths
+    words, codes = np.zeros(2 + lengths.sum(), np.uint32), ranks[len(tested) - len(members) :] + 2
+    np.bitwise_or.at(words, nodes[members, SET] + codes // 32, (1 << codes % 32).astype(np.uint32))
+    categorical = np.isin(np.arange(len(features)), columns[by_set])
+    values = np.where(nodes[:, LEFT, None] < 0, reading.values[order], 0.0)
+    return Forest(
+        reading, nodes, words, starts, values, cover[order], features, points, point_starts, categorical
+    )
+
+
+def _ranked(columns: Any, points: Floats, count: int) -> tuple[Floats, Ints, Ints]:
+    """Each column's distinct points in order, where they begin, and each given point's rank in its column."""
+    distinct, rank = np.unique(points, return_inverse=True)
+    keys, position = np.unique(columns.astype(np.intp) * len(distinct) + rank, return_inverse=True)
+    starts = np.searchsorted(keys, np.arange(count + 1) * len(distinct))
+    return distinct[keys % max(1, len(distinct))], starts, position - starts[columns]
+
+
+@kernel
+def _in_order(children: Ints, roots: Ints, cover: Floats) -> tuple[Ints, Ints, Floats]:
+    """The nodes that a root reaches, depth first; where each tree begins; and covers summed from the leaves."""
+    order, stack = np.empty(len(children), np.intp), np.empty(len(children) + 1, np.intp)
+    starts, count = np.empty(len(roots) + 1, np.intp), 0
+    for tree in range(len(roots)):
+        starts[tree], stack[0], height = count, roots[tree], 1
+        while height:
+            node, height = stack[height - 1], height - 1
+            order[count], count = node, count + 1
+            if children[node, 0] >= 0:
+                stack[height], stack[height + 1], height = children[node, 1], children[node, 0], height + 2
+    starts[len(roots)] = count
+    for i in range(count - 1, -1, -1):
+        if children[order[i], 0] >= 0:
+            cover[order[i]] = cover[children[order[i], 0]] + cover[children[order[i], 1]]
+    return order[:count], starts, cover
+
+
+@kernel
+def _rank(values: Floats, points: Floats, starts: Ints, categorical: Bools, codes: Codes) -> None:
+    for j in range(values.shape[1]):
+        for i in range(len(values)):
+            value = np.trunc(values[i, j]) if categorical[j] else values[i, j]
+            at, count = starts[j], starts[j + 1] - starts[j]
+            while count > 0:
+                half = count >> 1
+                at += (count - half) * (points[at + half] < value)
+                count = half
+            if categorical[j]:
+                codes[i, j] = at - starts[j] + 2 if at < starts[j + 1] and points[at] == value else 1
+            else:
+                codes[i, j] = at - starts[j] + 1
+            if value != value:
+                codes[i, j] = 0

@@ -1,0 +1,196 @@
+"""Where rows go in a forest (see `Forest` for the form of its nodes).
+
+Unsigned indices spare Numba's test for negative ones, which would cost as much as the work itself.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whyso.core.arrays import Bools, Floats, Ints
+from whyso.core.jit import kernel
+
+Codes: TypeAlias = NDArray[np.int32]
+Bytes: TypeAlias = NDArray[np.uint8]
+COLUMN, LOW, HIGH, SET, LEFT, RIGHT = range(6)
+_LANES, _ITEMS = 256, 2048
+_SMALL = 200  # in a tree with no more nodes, testing all for many rows at once beats following each row
+
+
+@kernel
+def routes(nodes: Codes, words: Any, narrow: Bools, columns: Codes, out: Bytes) -> None:
+    """Fill ``out`` (nodes, rows) with 1 where a row would go left. ``columns`` is (columns, rows).
+
+    ``narrow`` tells the columns whose bit sets are one word.
+    """
+    for node in range(len(nodes)):
+        j, low, high, at = (
+            np.uintp(nodes[node, COLUMN]),
+            nodes[node, LOW],
+            nodes[node, HIGH],
+            nodes[node, SET],
+        )
+        if nodes[node, LEFT] < 0:
+            continue
+        if at == 0:
+            for r in range(columns.shape[1]):
+                out[node, r] = (columns[j, r] >= low) & (columns[j, r] <= high)
+        elif narrow[j]:
+            word = np.uint32(words[at] | (low == 0))
+            for r in range(columns.shape[1]):
+                out[node, r] = word & np.uint32(1 << (columns[j, r] & 31)) != 0
+        else:
+            for r in range(columns.shape[1]):
+                code = columns[j, r]
+                out[node, r] = (words[np.uintp(at + (code >> 5))] >> (code & 31) & 1) | (
+                    (code == 0) & (low == 0)
+                )
+
+
+@kernel
+def _descend(nodes: Codes, words: Any, codes: Codes, changed: Bytes, items: Any, count: int) -> None:
+    """Take ``count`` items to their leaves, a level at a time, so that no step waits for the one before.
+
+    The rows of ``items`` hold each one's node, its own row, the row that gives the ``changed`` columns, and
+    room for a list.
+    """
+    active, sets = np.intp(count), len(words) > 2
+    for i in range(active):
+        items[3, i] = i
+    while active:
+        going = 0
+        for a in range(active):
+            i = items[3, a]
+            node = items[0, i]
+            j = np.uintp(nodes[node, COLUMN])
+            code = codes[items[np.uintp(1 + changed[j]), i], j]
+            left = (code >= nodes[node, LOW]) & (code <= nodes[node, HIGH])
+            if sets:
+                at = nodes[node, SET]
+                left |= (words[np.uintp(at + (code >> 5) * (at > 0))] >> (code & 31) & 1) > 0
+            child = np.uint32(nodes[node, np.uintp(RIGHT - left)])
+            items[0, i], items[3, np.uintp(going)] = child, i
+            going += nodes[child, LEFT] >= 0
+        active = going
+
+
+@kernel
+def find_leaves(nodes: Codes, words: Any, narrow: Bools, starts: Ints, codes: Codes, out: Codes) -> None:
+    """Fill ``out`` (trees, rows) with the leaf of each row of ``codes``."""
+    rows, width = codes.shape
+    goes, reached = np.empty((_SMALL, _LANES), np.uint8), np.empty((_SMALL, _LANES), np.uint8)
+    for first in range(0, rows, _LANES):
+        lanes = min(_LANES, rows - first)
+        columns = np.empty((width, lanes), np.int32)
+        for r in range(lanes):
+            for j in range(width):
+                columns[j, r] = codes[first + r, j]
+        for tree in range(len(out)):
+            root, size = starts[tree], starts[tree + 1] - starts[tree]
+            if size > _SMALL:
+                continue
+            routes(nodes[root : root + size], words, narrow, columns, goes)
+            for node in range(size - 1, -1, -1):
+                if nodes[root + node, LEFT] < 0:
+                    for r in range(lanes):
+                        reached[node, r] = node
+                    continue
+                left, right = (
+                    np.uintp(nodes[root + node, LEFT] - root),
+                    np.uintp(nodes[root + node, RIGHT] - root),
+                )
+                for r in range(lanes):
+                    one, other = reached[left, r], reached[right, r]
+                    goes[node, r] = one if goes[node, r] else other
+                for r in range(lanes):
+                    reached[node, r] = goes[node, r]
+            for r in range(lanes):
+                out[tree, np.uintp(first + r)] = root + reached[0, r]
+
+    items, unchanged = np.empty((4, _ITEMS), np.uint32), np.zeros(width, np.uint8)
+    for tree in range(len(out)):
+        if starts[tree + 1] - starts[tree] > _SMALL:
+            for first in range(0, rows, _ITEMS):
+                count = min(_ITEMS, rows - first)
+                for i in range(count):
+                    items[0, i], items[1, i] = starts[tree], first + i
+                _descend(nodes, words, codes, unchanged, items, count)
+                for i in range(count):
+                    out[tree, first + i] = items[0, i]
+
+
+@kernel
+def add_leaves(leaves: Codes, values: Floats, first_output: Ints, out: Floats) -> None:
+    """Add to ``out`` (outputs, rows) the values of ``leaves`` (trees, rows)."""
+    for tree in range(len(leaves)):
+        for v in range(values.shape[1]):
+            o = np.uintp(first_output[tree] + v)
+            for r in range(leaves.shape[1]):
+                out[o, r] += values[np.uintp(leaves[tree, r]), v]
+
+
+@kernel
+def reach_of_change(nodes: Codes, starts: Ints, changed: Bytes, only: int, out: Codes) -> None:
+    """Fill ``out`` (nodes, 3): the first node on the way there that tests a ``changed`` column, or -1; and
+    from which to which code of column ``only`` a row stays on that way.
+    """
+    for tree in range(len(starts) - 1):
+        out[starts[tree], 0], out[starts[tree], 1], out[starts[tree], 2] = -1, 1, 2**31 - 1
+    for node in range(len(nodes)):
+        left, right = nodes[node, LEFT], nodes[node, RIGHT]
+        if left < 0:
+            continue
+        first, low, high = out[node, 0], out[node, 1], out[node, 2]
+        left_high, right_low = high, low
+        if changed[nodes[node, COLUMN]]:
+            first = node if first < 0 else first
+            if nodes[node, COLUMN] == only and nodes[node, SET] == 0:
+                left_high, right_low = min(high, nodes[node, HIGH]), max(low, nodes[node, HIGH] + 1)
+            else:
+                left_high = high = 0
+        out[left, 0], out[left, 1], out[left, 2] = first, low, left_high
+        out[right, 0], out[right, 1], out[right, 2] = first, right_low, high
+
+
+@kernel
+def add_changes(
+    nodes: Codes, words: Any, values: Floats, first_output: Ints, trees: Ints, codes: Codes, changed: Bytes,
+    reach: Codes, rows: Ints, leaves: Codes, donors: Ints, given: Codes, out: Floats,
+) -> None:  # fmt: skip
+    """Add to ``out`` (outputs, rows * k) what changes when ``rows`` take columns from ``donors`` (rows, k).
+
+    ``leaves`` (trees, rows) is where they are now. ``given`` (rows, k) holds the donors' codes for
+    ``reach``, or -1 where nothing changes. Only a row that may leave its leaf is followed, from the first
+    node that could turn it.
+    """
+    turns = donors.shape[1]
+    items, met = np.empty((6, _ITEMS + turns), np.uint32), np.empty(len(rows), np.uintp)
+    for tree in trees:
+        total = 0
+        for r in range(len(rows)):
+            met[np.uintp(total)] = r
+            total += reach[np.uintp(leaves[tree, r]), 0] >= 0
+        count = 0
+        for m in range(total):
+            row = met[m]
+            leaf = np.uintp(leaves[tree, row])
+            low, high = reach[leaf, 1], reach[leaf, 2]
+            for k in range(turns):
+                code, at = given[row, k], np.uintp(count)
+                items[4, at], items[5, at] = row, k
+                count += (code >= 0) & ((code < low) | (code > high))
+            if count < _ITEMS and m < total - 1:
+                continue
+            for i in range(count):
+                row = items[4, i]
+                items[0, i] = reach[np.uintp(leaves[tree, row]), 0]
+                items[1, i], items[2, i] = rows[row], donors[row, items[5, i]]
+            _descend(nodes, words, codes, changed, items, count)
+            for v in range(values.shape[1]):
+                o = np.uintp(first_output[tree] + v)
+                for i in range(count):
+                    row = items[4, i]
+                    step = values[items[0, i], v] - values[np.uintp(leaves[tree, row]), v]
+                    out[o, np.uintp(np.intp(row) * turns + items[5, i])] += step
+            count = 0
