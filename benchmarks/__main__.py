@@ -4,7 +4,7 @@ import warnings
 from importlib.metadata import version
 
 import whyso
-from benchmarks import commands, methods, shapley
+from benchmarks import commands, methods, shapley, trees
 from benchmarks.common import DATA
 
 SUITES = {
@@ -13,6 +13,11 @@ SUITES = {
     "lime": methods.lime,
     "effects": methods.effects,
     "importance": methods.importance,
+    "trees": trees.values,
+    "tree-pairs": trees.pairs,
+    "tree-sizes": trees.sizes,
+    "tree-million": trees.million,
+    "tree-methods": trees.other_methods,
     "commands": commands.commands,
 }
 

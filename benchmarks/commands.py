@@ -17,9 +17,12 @@ WHYSO = str(Path(sys.executable).with_name("whyso"))
 EVERY_KERNEL = """
 import numpy as np, whyso
 from sklearn.neural_network import MLPRegressor
+from sklearn.tree import DecisionTreeRegressor
 X = np.random.default_rng(0).normal(size=(50, 4))
-for model in (MLPRegressor().partial_fit(X, X[:, 0]),):
-    whyso.shap(model, X, background=X); whyso.ale(model, X)
+tree = DecisionTreeRegressor().fit(X, X[:, 0])
+for model in (MLPRegressor().partial_fit(X, X[:, 0]), tree):
+    whyso.shap_interactions(model, X, background=X); whyso.ale(model, X)
+whyso.shap(tree, X, background="cover")
 """
 PEER_SCRIPT = """
 import pandas as pd, shap, skops.io

@@ -171,9 +171,9 @@ def test_a_users_model_that_learnt_an_identifier():
 @given(st.integers(0, 999), st.integers(40, 200), st.integers(2, 6))
 def test_duplicates_stay_on_one_side_and_every_class_is_trained_on(seed, distinct, classes):
     rng = np.random.default_rng(seed)
-    features = pd.DataFrame({"a": rng.integers(distinct, size=400), "b": None})
+    features = pd.DataFrame({"a": rng.integers(distinct, size=400), "b": None}).eval("c = a * 2")
     target = read_target(pd.Series(np.r_[-1, rng.integers(classes, size=399)]), None, "classification")
-    held = hold_out(duplicate_sets(features), target, np.arange(400), 0.25, seed)
+    held = hold_out(duplicate_sets(features, target)[0], target, np.arange(400), 0.25, seed)
     assert not set(features["a"][held]) & set(features["a"][~held])
     assert set(target.values[~held]) == set(target.values)
     assert 0.15 < held.mean() < 0.35
@@ -212,3 +212,68 @@ def test_titanic():
 def test_bad_input(change, options, message):
     with pytest.raises(whyso.WhysoError, match=message):
         whyso.audit(change(survey(100)), **{"target": "risk"} | options)
+
+
+def test_an_outlier_does_not_turn_an_effect_round():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": np.r_[99, rng.uniform(0, 10, 1999)], "b": rng.normal(size=2000)})
+
+    def model(rows):
+        return rows["x"] - 0.03 * rows["x"] ** 2 + rows["b"]
+
+    found = whyso.audit(data.assign(y=model(data)), "y", model=model, expect={"x": 1}).findings.loc["x"]
+    halves = model(data.assign(b=0)).groupby(data["x"] > data["x"].median()).mean()
+    assert (found["verdict"], found["effect"]) == (
+        "consistent",
+        pytest.approx(halves.diff().iloc[1], abs=0.2),
+    )
+
+
+def test_rows_that_agree_by_chance_are_evidence_and_copies_are_not():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.integers(1, 8, 5000), "b": rng.integers(1, 6, 5000)})
+    data["y"] = rng.random(5000) < 0.3 + 0.03 * data["a"] - 0.04 * data["b"]
+    assert set(whyso.audit(data, "y", expect={"a": -1, "b": 1}, model="linear").findings["verdict"]) == {
+        "inconsistent"
+    }
+    copies = pd.concat([pd.DataFrame(rng.normal(size=(60, 9))).add_prefix("x")] * 30)
+    result = whyso.audit(copies, "x0", expect={"*": 1}, model="forest")
+    assert "inconsistent" not in set(result.findings["verdict"])
+    assert result.scores.loc["R²", "model"] < 0.3
+
+
+def test_measurements_are_kept_and_repeated_people_are_not():
+    rng, visits = np.random.default_rng(0), np.arange(400) % 100
+    data = pd.DataFrame(
+        {
+            "body_mass_index": rng.normal(25, 4, 400).round(),
+            "price": rng.integers(2 * 10**8, 9 * 10**8, 400),
+            "patient_name": [f"Name {i}" for i in visits],
+            "code": [f"078-05-{1000 + i}" for i in visits],
+            "mobile": rng.integers(4 * 10**9, 5 * 10**9, 400),
+            "y": pd.qcut(rng.normal(size=400), 3),
+        }
+    )
+    assert whyso.audit(data, "y", model="linear").shap.features == ["body_mass_index", "price"]
+    assert whyso.audit(data, "y", model="linear", keep="code", drop=["price"]).shap.features == [
+        "body_mass_index",
+        "code",
+    ]
+
+
+def test_expectations_for_features_named_like_numbers_or_gaps(tmp_path):
+    data = survey(300)[["sleep", "reversed", "age", "risk"]].set_axis(["Na", "2.10", "3", "risk"], axis=1)
+    (tmp_path / "e.csv").write_text("feature,direction\nNa,-1\n2.10,-\n*,+1\n")
+    assert whyso.audit(data, "risk", expect="e.csv", model="linear").findings["expected"].to_dict() == {
+        "Na": -1,
+        "2.10": -1,
+        "3": 1,
+    }
+
+
+def test_a_column_that_gives_away_the_last_class():
+    data = survey(400)[["sleep", "risk"]]
+    data["risk"] = three_classes(data["risk"])
+    assert list(whyso.audit(data.assign(later=data["risk"] == "high"), "risk", model="linear").leaks) == [
+        "later"
+    ]

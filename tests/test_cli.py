@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import skops.io
 import xgboost
+from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -196,3 +197,43 @@ def test_the_demo_finds_its_planted_mistake():
     )
     assert "Review HDL cholesterol:" in ran.stdout
     assert Path(ran.stdout.split()[-1]).exists()
+
+
+@pytest.mark.parametrize(
+    "levels", [[10, 20, 30], ["01", "02", "03"], ["None", "NA", "x"], ["True", "False"], ["1", "2", "3+"]]
+)
+@pytest.mark.parametrize("file", ["m.json", "m.txt", "m.cbm", "m.skops"])
+def test_categories_that_look_like_something_else(cli, levels, file):
+    rows = pd.DataFrame(
+        {"a  b" if file != "m.txt" else "a": SCORE, "c": pd.Categorical(np.resize(levels, 300))}
+    )
+    y = rows["c"].cat.codes * 3.0 + SCORE
+    if file == "m.json":
+        (model := xgboost.XGBRegressor(n_estimators=9, enable_categorical=True).fit(rows, y)).save_model(file)
+    elif file == "m.txt":
+        (model := lightgbm.LGBMRegressor(n_estimators=9, verbose=-1).fit(rows, y)).booster_.save_model(file)
+    elif file == "m.cbm":
+        (model := catboost.CatBoostRegressor(20, cat_features=["c"], verbose=0).fit(rows, y)).save_model(file)
+    else:
+        steps = ColumnTransformer(
+            [("c", OneHotEncoder(handle_unknown="ignore"), ["c"])], remainder="passthrough"
+        )
+        skops.io.dump(model := make_pipeline(steps, Ridge()).fit(rows, y), file)
+    rows[:2].to_csv("few.csv", index=False)
+    rows.to_csv("some.csv", index=False)
+    cli(f"explain {file} few.csv --background some.csv --method shap --out o.csv")
+    written = pd.read_csv("o.csv")
+    np.testing.assert_allclose(written["prediction"], model.predict(rows[:2]), atol=1e-5)
+    np.testing.assert_allclose(written["base"], model.predict(rows).mean(), atol=1e-5)
+
+
+def test_explain_by_cover_and_in_pairs(cli):
+    model = xgboost.XGBRegressor(n_estimators=9, enable_categorical=True).fit(CATEGORIES, SCORE)
+    model.save_model("m.ubj")
+    cli(
+        "explain m.ubj data.csv --method shap_interactions --background cover --top 2 --out o.csv "
+        "--stderr e.csv"
+    )
+    expected = whyso.shap_interactions(model, CATEGORIES, background="cover", top=2).to_frame()
+    np.testing.assert_allclose(pd.read_csv("o.csv")[expected.columns], expected, atol=1e-6)
+    assert not pd.read_csv("e.csv")[expected.columns].any(axis=None)

@@ -43,6 +43,13 @@ def test_other_ways_to_save_it(text):
     pd.testing.assert_frame_equal(read(text), read(CLEAN))
 
 
+@pytest.mark.parametrize(
+    "text", ["age;income, net\n30;1200,5\n40;900,25\n", "age\tincome, net\n30\t1200.5\n40\t900.25"]
+)
+def test_a_comma_in_a_name_is_no_delimiter(text):
+    assert read(text).to_dict("list") == {"age": [30, 40], "income, net": [1200.5, 900.25]}
+
+
 def test_na_among_country_codes_is_a_country():
     assert read("c,n\nNA,1\nDE,NA\nFR,2\nUS,3\n").count().tolist() == [4, 3]
 
@@ -64,7 +71,10 @@ def test_numbers_come_back_exactly(rows):
         ("Survey\n" + CLEAN, "Expected 1 columns"),
         ("a\n" + "1\n2\n" * 20 + "2O\n", "data row 41 has '2O'"),
         ("a\n" + "".join(f"{i}%\n" for i in range(30)), "data row 1 has '0%'"),
-        ("a;b\n1.200;1\n3,5;2\n", "both points and commas"),
+        ("a;b\n1.200;1\n3,5;2\n", "separate thousands"),
+        ("a;b\n1.200;1\n950;2\n", "has 1.200"),
+        ('a,b\n1,x\n2,"y\n3,z\n', "not closed, on line 3"),
+        ('a,b\n1,"x\n2,y\n3,"z\n', "not closed, on line 2"),
         ("é,b\n1,2\n", "not UTF-8"),
     ],
 )

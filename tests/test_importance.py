@@ -128,3 +128,18 @@ def test_a_function_that_gives_one_probability():
 def test_bad_options(y, options, message):
     with pytest.raises(whyso.InputError, match=message):
         whyso.permutation_importance(LogisticRegression().fit(A, NUMBER > 0), A, y, **options)
+
+
+@pytest.mark.parametrize("scoring", ["average_precision", metrics.make_scorer(metrics.f1_score), "roc_auc"])
+def test_a_function_takes_any_classifiers_scorer(scoring):
+    y = (NUMBER > 0).astype(int)
+    model = LogisticRegression().fit(A, y)
+    function = (
+        (lambda Z: model.decision_function(Z))
+        if scoring == "roc_auc"
+        else lambda Z: model.predict_proba(Z)[:, 1]
+    )
+    ours, theirs = (
+        whyso.permutation_importance(m, A, y, scoring=scoring, repeats=2) for m in (function, model)
+    )
+    np.testing.assert_allclose(ours.values, theirs.values, atol=1e-9)

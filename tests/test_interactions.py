@@ -33,7 +33,9 @@ def test_few_features_are_exact_for_any_model():
     )
     frame = result.to_frame("low")
     assert frame.loc[1, "rating x plan"] == 2 * result[1].values[1, 3, 1]
-    np.testing.assert_allclose(frame.sum(axis=1) + result.base[:, 1], classifier().predict_proba(X[:2])[:, 1], atol=1e-12)
+    np.testing.assert_allclose(
+        frame.sum(axis=1) + result.base[:, 1], classifier().predict_proba(X[:2])[:, 1], atol=1e-12
+    )
 
 
 def test_sampling_is_exact_up_to_triples():

@@ -83,10 +83,10 @@ except KeyboardInterrupt:
 def test_progress_is_shown_unless_turned_off(monkeypatch, capsys):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     with whyso.configure(progress=False):
-        whyso.pdp(lambda X: X, [[1], [2]])
+        whyso.pdp(lambda X: X, np.eye(4))
     assert capsys.readouterr() == ("", "")
-    whyso.pdp(lambda X: X, [[1], [2]])
-    assert "Partial dependence 100%" in capsys.readouterr().err
+    whyso.pdp(lambda X: X, np.eye(4))
+    assert "Partial dependence 50%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("opaque", [False, True])

@@ -191,3 +191,15 @@ def test_bad_options(options, message):
 def test_too_many_features_are_refused():
     with pytest.raises(whyso.InputError, match="at most 3,000"):
         of_ones(lambda Z: Z.sum(axis=1), 3001)
+
+
+@pytest.mark.parametrize("strength", [300, 4])
+def test_a_rare_value_in_a_compressed_background_is_not_lost(strength):
+    background = np.random.default_rng(0).normal(size=(5000, 12))
+    background[:, 11] = np.arange(5000) % 500 == 7
+    weights = np.r_[np.ones(6), np.zeros(5), strength]
+    truth = (background[0] - background.mean(axis=0)) * weights
+    for seed in range(3):
+        result = whyso.shap(lambda Z: Z @ weights, background[0], background=background, seed=seed)[0]
+        assert (np.abs(result.values[:, 0] - truth) <= 3 * result.stderr[:, 0] + 1e-9).all()
+        assert result.stderr.max() < 0.2

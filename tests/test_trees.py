@@ -468,7 +468,24 @@ def test_an_explainer_serves_other_forms_and_other_models():
     expected = explainer(X[3:4]).to_frame()
     pd.testing.assert_frame_equal(explainer(X[3:4][list(X)[::-1]]).to_frame()[list(X)], expected)
     pd.testing.assert_frame_equal(explainer(X.iloc[3]).to_frame(), expected)
-    with pytest.raises(whyso.InputError, match="lacks|columns"):
+    with pytest.raises(whyso.InputError, match="columns"):
         explainer(X.drop(columns="age"))
     opaque = whyso.Explainer(hidden(own_answers(model)), background=X[:50], output=1)
     np.testing.assert_allclose(opaque(X[3:4]).to_frame(), expected, atol=1e-12)
+
+
+def test_a_lightgbm_forests_margin_is_its_log_odds():
+    model, rows = fitted("lightgbm, forest")
+    margin = whyso.shap(model, rows[:5], background=rows).prediction
+    np.testing.assert_allclose(1 / (1 + np.exp(-margin)), model.predict_proba(rows[:5]))
+
+
+def test_zeros_that_xgboost_tells_from_gaps_are_refused():
+    rows = sparse.csr_matrix(WHOLE)
+    model = xgb("Regressor").fit(rows, SCORE)
+    np.testing.assert_allclose(
+        whyso.shap(model, rows, background="cover").prediction[:, 0], model.predict(rows), atol=1e-5
+    )
+    rows.data[::3] = 0
+    with pytest.raises(whyso.InputError, match="stores some zeros"):
+        whyso.shap(model, rows, background="cover")

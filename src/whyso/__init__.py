@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from whyso.core.settings import configure
     from whyso.core.storage import load, save
     from whyso.methods.ale import ale
-    from whyso.methods.importance import permutation_importance
     from whyso.methods.explainer import Explainer
+    from whyso.methods.importance import permutation_importance
     from whyso.methods.interactions import shap_interactions
     from whyso.methods.lime import lime
     from whyso.methods.pdp import pdp

@@ -58,6 +58,12 @@ def audit(
         Option(metavar="KIND|FILE", help="mlp, boosting, forest, linear, or the file of your fitted model."),
     ] = "mlp",
     task: Annotated[str | None, Option(help="classification or regression, if the guess is wrong.")] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Use it although it looks like an identifier.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave it out of the model. Both may repeat.")
+    ] = None,
     held_out: Annotated[bool, Option("--held-out", help="Your model was not trained on these rows.")] = False,
     allow_pickle: AllowPickle = False,
     trust: Trust = None,

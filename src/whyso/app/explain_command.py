@@ -14,7 +14,6 @@ from whyso.core.errors import InputError, unknown
 from whyso.core.files import check_free
 from whyso.core.results import Attribution, Importance, Interactions
 from whyso.core.words import number
-from whyso.engine.columns import known_levels, model_frame
 from whyso.engine.model import offers
 from whyso.methods.ale import ale
 from whyso.methods.importance import permutation_importance
@@ -22,7 +21,7 @@ from whyso.methods.interactions import shap_interactions
 from whyso.methods.lime import lime
 from whyso.methods.pdp import pdp
 from whyso.methods.shap import shap
-from whyso.tables.read import read_table
+from whyso.refine.user_model import model_frame, read_for
 from whyso.tables.write import check_format, write_table
 
 _METHODS: dict[str, Callable[..., Any]] = {
@@ -70,18 +69,18 @@ def run(
         raise InputError("--stderr and --out must be different files.")
 
     fitted = load_model(model, allow_pickle=allow_pickle, trust=trust)
-    classes, levels = offers(fitted)[0], known_levels(fitted)
+    classes = offers(fitted)[0]
 
     def features_of(frame: pd.DataFrame) -> pd.DataFrame:
         return model_frame(fitted, frame.drop(columns=[target], errors="ignore"))
 
-    frame = read_table(data, levels=levels)
+    frame = read_for(fitted, data, target)
     if target is not None and target not in frame:
         raise unknown("target column", target, frame.columns)
     if str(options.get("background")) == "cover":
         options["background"] = "cover"
     elif "background" in options:
-        options["background"] = features_of(read_table(options["background"], levels=levels))
+        options["background"] = features_of(read_for(fitted, options["background"], target))
     if "y" in takes:
         options["y"] = frame[target]
     if "output" in options:

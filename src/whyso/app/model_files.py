@@ -30,9 +30,7 @@ def load_model(path: Path, *, allow_pickle: bool, trust: list[str] | None) -> An
             case ".skops":
                 return _skops(path, trust or [])
             case ".json" | ".ubj":
-                import xgboost
-
-                return _as_trained(xgboost.Booster(model_file=path))
+                return _xgboost(path)
             case ".txt":
                 import lightgbm
 
@@ -63,10 +61,17 @@ def load_model(path: Path, *, allow_pickle: bool, trust: list[str] | None) -> An
     )
 
 
-def _as_trained(booster: Any) -> Any:
-    """An XGBoost estimator predicts with the trees up to its best iteration, but saves them all."""
-    best = booster.attr("best_iteration")
-    return booster[: int(best) + 1] if best is not None and booster.attr("scikit_learn") else booster
+def _xgboost(path: Path) -> Any:
+    """What an estimator saved becomes one again, since only an estimator stops at its best iteration."""
+    import xgboost
+
+    booster = xgboost.Booster(model_file=path)
+    for kind in ("Classifier", "Regressor"):
+        if f'"{kind.lower()}"' in (booster.attr("scikit_learn") or ""):
+            estimator = getattr(xgboost, f"XGB{kind}")(enable_categorical=True)
+            estimator.load_model(path)
+            return estimator
+    return booster
 
 
 def _skops(path: Path, trust: list[str]) -> Any:

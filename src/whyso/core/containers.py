@@ -18,6 +18,7 @@ class Container:
 
     kind: Literal["frame", "array", "sparse"]
     finish: Callable[[Any], Any] | None = None
+    stored_zeros: bool = False
 
 
 def unpack(name: str, data: Any) -> tuple[Any, Container]:
@@ -32,7 +33,10 @@ def unpack(name: str, data: Any) -> tuple[Any, Container]:
     elif isinstance(frame := nw.from_native(data, pass_through=True), nw.DataFrame):
         rows, container = frame.to_pandas(), Container("frame", _native_frames(frame))
     elif hasattr(data, "new_tensor"):
-        rows, container = np.atleast_2d(data.detach().cpu().numpy()), Container("array", data.new_tensor)
+        rows, container = (
+            np.atleast_2d((data.float() if data.dtype.itemsize == 2 else data).numpy(force=True)),
+            Container("array", data.new_tensor),
+        )
     else:
         rows, container = _array(name, data), Container("array")
     if rows.ndim != 2:

@@ -12,7 +12,12 @@ from whyso.core.progress import announce
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-add only: the other fast-math flags would drop NaN and reorder the exponential's rounding.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
 _announced = threading.Lock()
 
 
@@ -26,6 +31,11 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder is writable: compile in every process
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inner(function: Function) -> Function:
+    """A kernel that only kernels call. Without an entry for Python it compiles much faster."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

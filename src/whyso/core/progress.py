@@ -19,8 +19,8 @@ _terminal = threading.Lock()  # one bar at a time; work in other threads prints 
 class _Meter:
     def __init__(self, label: str, total: float) -> None:
         self.label, self.total, self.done = label, max(total, 1), 0.0
-        self.start = time.monotonic()
-        self.due = self.start + QUIET_SECONDS
+        self.start = self.due = 0.0
+        self.early = 0.0
         self.lock = threading.Lock()
         self.bar: Any = None
 
@@ -28,8 +28,10 @@ class _Meter:
         with self.lock:
             self.done += amount
             now = time.monotonic()
-            if now >= self.due and self.done:
-                self._show(now, min(self.done / self.total, 1.0))
+            if not self.early:  # the first step may include compiling, so the pace is taken from the others
+                self.early, self.start, self.due = self.done, now, now + QUIET_SECONDS
+            elif now >= self.due and self.early < self.done < self.total:
+                self._show(now, self.done / self.total)
 
     def _show(self, now: float, share: float) -> None:
         if self.bar is None and sys.stderr.isatty() and _terminal.acquire(blocking=False):
@@ -43,7 +45,7 @@ class _Meter:
             self.bar.update(self.bar.task_ids[0], completed=share)
             self.due = now + 0.1
             return
-        left = (now - self.start) * (1 - share) / share
+        left = (now - self.start) * (self.total - self.done) / (self.done - self.early)
         wait = f"{left:.0f} s" if left < 120 else f"{left / 60:.0f} min"
         announce(f"{self.label} {share:.0%}, about {wait} left")
         self.due = now + max(LINE_SECONDS, (now - self.start) / 4)

@@ -1,6 +1,6 @@
 """Any table as one float64 matrix, whose cells can be mixed and then handed back in the user's form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -50,6 +50,7 @@ class Table:
             small = data.shape[1] <= _DENSE_COLUMNS and data.shape[0] * data.shape[1] <= _DENSE_CELLS
             values = data.astype(np.float64)
             values.sum_duplicates()
+            container = replace(container, stored_zeros=not values.data.all())
             return cls(values.toarray() if small else values, tuple(map(Column, names, dtypes)), container)
         plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(dtypes))
         if plain and len(set(dtypes)) == 1 and holds_exactly(np.asarray(data)):
@@ -138,7 +139,9 @@ def players(table: Table, groups: Any) -> tuple[tuple[Any, ...], Ints]:
     """
     if groups is None:
         return table.names, np.arange(len(table.names))
-    named = groups.items() if hasattr(groups, "items") else [(None, members) for members in groups]
+    if not isinstance(groups, Mapping | list | tuple):
+        raise InputError(f"groups must map names to lists of columns, or list such lists, got {groups!r}.")
+    named = groups.items() if isinstance(groups, Mapping) else [(None, members) for members in groups]
     keys: list[tuple[bool, Any]] = [(False, name) for name in table.names]
     for name, members in named:
         if isinstance(members, str) or not hasattr(members, "__len__") or not len(members):

@@ -10,7 +10,7 @@ import pandas as pd
 
 def number(value: float, digits: int = 3) -> str:
     """About ``digits`` significant digits, with no exponent in the everyday range."""
-    if abs(value) >= 10**digits and abs(value) < 1e12:
+    if 10**digits - 1 <= abs(value) < 1e12:
         return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.0f}"
     return f"{value + 0.0:.{digits}g}"
 

@@ -115,10 +115,13 @@ class Backend(ABC):
         run(work, list(tasks), parallel=self.concurrent)
         return out
 
-    def solver(self, background: Ints | None, players: Ints, count: int) -> Solver | None:
+    def solver(
+        self, background: Ints | None, players: Ints, count: int, weights: Floats | None = None
+    ) -> Solver | None:
         """The closed form of the Shapley values, if there is one. No background means the trees' cover.
 
-        ``players`` tells which of the ``count`` players each column belongs to.
+        ``players`` tells which of the ``count`` players each column belongs to. The background's
+        ``weights`` sum to one, and are equal by default.
         """
         return None
 

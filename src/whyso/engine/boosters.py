@@ -30,10 +30,18 @@ def margin_call(model: Any) -> Call | None:
         case "xgboost":
             return lambda batch: model.predict(_xgboost_input(model, batch), output_margin=True)
         case "lightgbm":
-            return lambda batch: model.predict(batch, raw_score=True)
+            return lambda batch: model.predict(batch, raw_score=True) / _averaged_rounds(model)
         case "catboost":
             return lambda batch: model.predict(batch, prediction_type="RawFormulaVal")
     return None
+
+
+def _averaged_rounds(model: Any) -> int:
+    """In forest mode, LightGBM's raw score is the sum of its trees, but it predicts from their mean."""
+    booster = model if is_raw(model) else model.booster_
+    modes = {booster.params.get(name) for name in ("boosting", "boosting_type", "boost")}
+    rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    return rounds if modes & {"rf", "random_forest"} else 1
 
 
 def _xgboost_input(model: Any, batch: Any) -> Any:

@@ -38,7 +38,7 @@ class Engine:
     def chosen(self, output: Any) -> tuple[Ints, list[Any]]:
         """The positions and labels of the outputs that ``output`` asks for: one, a list, or all."""
         labels = self.outputs
-        asked = labels if output is None else output if isinstance(output, list) else [output]
+        asked = labels if output is None else list(output) if np.ndim(output) else [output]
         if self.model.classes is not None:  # a class goes by its label alone: 1 must not mean "the second"
             asked = [labels[locate("class", one if one in labels else str(one), labels)] for one in asked]
         positions = np.array([locate("output", one, labels) for one in asked], np.intp)

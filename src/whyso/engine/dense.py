@@ -122,14 +122,17 @@ class Dense(Backend):
         run(work, list(product(some_rows, range(0, count, LANES))))
         return out
 
-    def solver(self, background: Ints | None, players: Ints, count: int) -> Solver | None:
+    def solver(
+        self, background: Ints | None, players: Ints, count: int, weights: Floats | None = None
+    ) -> Solver | None:
         if background is None or any(layer.activation != Activation.IDENTITY for layer in self.layers):
             return None
         slopes = np.linalg.multi_dot([layer.weights for layer in self.layers] + [np.eye(self.outputs)])
-        mean = np.bincount(background, minlength=self.encoded.shape[0]) @ self.encoded / len(background)
+        shares = np.bincount(background, weights, self.encoded.shape[0])
+        mean = shares @ self.encoded / shares.sum()
         places = np.arange(self.columns), players
         by_player = [sparse.csr_array((slope, places), (self.columns, count)) for slope in slopes.T]
-        return _LinearSolver(by_player, mean, self.predict(background).mean(axis=0))
+        return _LinearSolver(by_player, mean, np.average(self.predict(background), 0, weights))
 
     def encode(self, table: Table) -> Matrix:
         values = table.values

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from whyso.core.arrays import Floats, Ints
-from whyso.core.jit import kernel
+from whyso.core.jit import inner, kernel
 
 Net: TypeAlias = tuple[Floats, Ints, Ints, Floats, float]
 LANES = 64
@@ -46,7 +46,7 @@ def pack(layers: list[Any]) -> Net:
     )
 
 
-@kernel
+@inner
 def _exp(x: float) -> float:
     """exp within a few units of rounding. The C library's cannot be vectorised."""
     x = min(max(x, -700.0), 700.0)
@@ -61,7 +61,7 @@ def _exp(x: float) -> float:
     return (even + r * odd) * np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
 
 
-@kernel
+@inner
 def _activate(tile: Floats, units: int, kind: int, slope: float, spare: Floats) -> None:
     """Apply an activation in place to the first ``units`` rows of ``tile``. ``spare`` is overwritten."""
     size = units * LANES
@@ -89,7 +89,7 @@ def _activate(tile: Floats, units: int, kind: int, slope: float, spare: Floats) 
         _link(tile, units, kind, spare)
 
 
-@kernel
+@inner
 def _link(tile: Floats, units: int, kind: int, spare: Floats) -> None:
     """The activations that end a network: exp, softmax, and the position of the largest unit."""
     if kind != Activation.EXP:
@@ -123,7 +123,7 @@ def _link(tile: Floats, units: int, kind: int, spare: Floats) -> None:
                 row[t] /= spare[t]
 
 
-@kernel
+@inner
 def _finish(tile: Floats, spare: Floats, net: Net) -> Floats:
     """From the first layer's sums in ``tile`` to the outputs, which are in the buffer returned."""
     numbers, units, kinds, slopes, _ = net

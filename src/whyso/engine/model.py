@@ -181,7 +181,10 @@ def _calls(model: Any) -> tuple[list[Any] | None, dict[str, Callable[[Any], Any]
 
         return None, {"prediction": torch_call(model)}
     if boosters.is_raw(model):
-        return boosters.raw_calls(model)
+        try:
+            return boosters.raw_calls(model)
+        except Exception as error:
+            raise ModelError(f"This {type(model).__name__} is not fitted, or cannot be read.") from error
     if not any(hasattr(model, name) for name in _METHODS) and not hasattr(model, "fit"):
         if callable(model):
             return None, {"prediction": model}

@@ -63,8 +63,10 @@ class Encoded(Backend):
             return super().average(rows, background, weights, masks)  # widens the masks batch by batch
         return self.last.average(rows, background, weights, masks.take(self.owners, 2))
 
-    def solver(self, background: Ints | None, players: Ints, count: int) -> Solver | None:
-        return self.last.solver(background, players[self.owners], count)
+    def solver(
+        self, background: Ints | None, players: Ints, count: int, weights: Floats | None = None
+    ) -> Solver | None:
+        return self.last.solver(background, players[self.owners], count, weights)
 
     def encode(self, table: Table) -> Matrix:
         return self.last.encode(self.transform(table))

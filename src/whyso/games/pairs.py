@@ -1,7 +1,7 @@
 """The Shapley interaction index of every pair of players (Grabisch and Roubens, 1999).
 
-It is a weighted mean of the pair's second difference, v(S+i+j) - v(S+i) - v(S+j) + v(S), over the coalitions S
-of the others. Pairs are in the order of ``np.triu_indices(players, 1)``.
+It is a weighted mean of the pair's second difference, v(S+i+j) - v(S+i) - v(S+j) + v(S), over the
+coalitions S of the others. Pairs are in the order of ``np.triu_indices(players, 1)``.
 """
 
 from itertools import combinations
@@ -16,7 +16,7 @@ LEAST_DRAWS = 4
 
 
 def exact(table: Floats) -> Floats:
-    """(games, pairs, outputs), from the values (games, 2**players, outputs) of all coalitions in binary order."""
+    """(games, pairs, outputs), from all values (games, 2**players, outputs) in binary order."""
     games, count, outputs = table.shape
     players = count.bit_length() - 1
     by_size = np.array([1 / ((players - 1) * comb(players - 2, size)) for size in range(players - 1)])
@@ -50,7 +50,7 @@ def sample(players: int, draws: int, seed: int) -> Bools:
 
 
 def estimate(masks: Bools, values: Floats) -> tuple[Floats, Floats]:
-    """Estimates and variances (games, pairs, outputs), from the values (games, coalitions, outputs) of a `sample`."""
+    """Estimates and variances (games, pairs, outputs), from a `sample`'s values (games, masks, outputs)."""
     players = masks.shape[1]
     half, (first, second) = draw_size(players) // 2, np.triu_indices(players, 1)
     values = values.reshape(len(values), -1, 2, half, values.shape[2])

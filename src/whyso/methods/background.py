@@ -1,6 +1,7 @@
 """The rows that stand in for a background: all distinct ones where that is cheap, else a balanced sample."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -24,18 +25,24 @@ class StandIn:
     """Like ``rows``. Each part's sum to one."""
     left_out: float = 0.0
     """The share of the background that is not among ``rows``."""
+    miss: Any = 0.0
+    """(features, outputs): how far the rows' mean effect of each feature is from the background's."""
 
     def variance(self, by_part: Floats) -> Floats:
         """What the choice of rows adds to the mean of ``by_part`` (rows, features, parts, outputs)."""
         return by_part.var(axis=2, ddof=len(self.rows) > 1) / len(self.rows) * self.left_out
 
-    def correction(self, by_part: Floats, gap: Floats) -> Floats:
-        """What to add to the values, because the true base value is ``gap`` above that of these rows.
+    def settle(self, values: Floats, variance: Floats, gap: Floats) -> Floats:
+        """Make up in ``values`` for a true base value ``gap`` above these rows', and return their variance.
 
-        The features that depend most on the choice of rows take it, so one that the model ignores stays 0.
+        The features that depend most on the choice of rows take the gap, so one that the model ignores stays
+        0. The parts cannot disagree about a rare value that none of them has, but ``miss`` shows it.
         """
-        blame = self.variance(by_part) + 1e-12 * by_part.mean(axis=2) ** 2 + 1e-200
-        return -gap * blame / blame.sum(axis=1, keepdims=True)
+        if self.left_out:
+            variance = variance + self.miss**2
+            blame = variance + 1e-12 * values**2 + 1e-200
+            values -= gap * blame / blame.sum(axis=1, keepdims=True)
+        return variance
 
     def note(self, of: int) -> str:
         return (
@@ -44,7 +51,9 @@ class StandIn:
         ) * bool(self.left_out)
 
 
-def stand_in(engine: Engine, background: Ints, coalitions: int, size: int | None, seed: int) -> StandIn:
+def stand_in(
+    engine: Engine, background: Ints, owners: Ints, coalitions: int, size: int | None, seed: int
+) -> StandIn:
     """At most ``size`` rows. By default, as many as ``coalitions`` leave work for."""
     wanted = max(_LEAST_ROWS, _WORK // coalitions) if size is None else whole("background_size", size, PARTS)
     first, counts = _distinct(engine.table.values[background])
@@ -52,8 +61,7 @@ def stand_in(engine: Engine, background: Ints, coalitions: int, size: int | None
         2 if size is None else 1
     ):  # by default, halving the work is not worth an error
         return StandIn(background[first][None], counts[None] / len(background))
-    rows = _thin(engine, background, wanted - wanted % PARTS, generator(seed, "background"))
-    return StandIn(rows, np.full(rows.shape, 1 / rows.shape[1]), 1 - rows.size / len(background))
+    return _thin(engine, background, owners, wanted - wanted % PARTS, generator(seed, "background"))
 
 
 def _distinct(rows: Matrix) -> tuple[Ints, Ints]:
@@ -67,7 +75,7 @@ def _distinct(rows: Matrix) -> tuple[Ints, Ints]:
     return np.sort(first), counts[np.argsort(first)]
 
 
-def _thin(engine: Engine, background: Ints, size: int, rng: np.random.Generator) -> Ints:
+def _thin(engine: Engine, background: Ints, owners: Ints, size: int, rng: np.random.Generator) -> StandIn:
     """Halve the rows again and again, keeping of each pair the row that better keeps the mean effects.
 
     This is kernel thinning (as in arXiv:2406.18334), with a kernel that comes from the model: a row is
@@ -76,15 +84,40 @@ def _thin(engine: Engine, background: Ints, size: int, rng: np.random.Generator)
     varying = _varying(engine.table.values[background])
     affordable = min(len(background), _MOST_CANDIDATES, _WORK // len(varying))
     count = size << max(0, (affordable // size).bit_length() - 1)
-    candidates = rng.choice(background, min(len(background), max(affordable, count)), replace=False)
+    candidates, weights = _candidates(engine, background, max(affordable, count), rng)
     effects = _effects(engine, candidates, varying)
+    effects = (effects - np.average(effects, axis=0, weights=weights)) * weights[:, None, None]
+    flat = effects.reshape(len(effects), -1)
+    # Rounded, so that back ends which differ in the last digits choose the same rows.
+    flat = np.round(flat * (1e4 / (np.abs(flat).max() or 1.0)))
     kept = np.arange(count)
     while len(kept) > size:
-        kept = _halve(effects, kept, effects[kept].sum(axis=0))[0]
+        kept = _halve(flat, kept, flat[kept].sum(axis=0))[0]
     parts = [kept]
     while len(parts) < PARTS:
-        parts = [half for part in parts for half in _halve(effects, rng.permutation(part), 0.0)]
-    return candidates[np.array(parts)]
+        parts = [half for part in parts for half in _halve(flat, rng.permutation(part), 0.0)]
+    miss = np.zeros((owners.max() + 1, effects.shape[2]))
+    np.add.at(miss, owners[varying], effects[kept, 1:].sum(axis=0) / weights[kept].sum())
+    chosen = weights[np.array(parts)]
+    return StandIn(
+        candidates[np.array(parts)],
+        chosen / chosen.sum(axis=1, keepdims=True),
+        1 - size / len(background),
+        miss,
+    )
+
+
+def _candidates(
+    engine: Engine, background: Ints, count: int, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """Rows in a random order, and their weights. An outlying output is drawn more often, and weighs less."""
+    outputs = engine.backend.predict(background)
+    distance = np.abs(outputs - outputs.mean(axis=0)).sum(axis=1)
+    chance = np.maximum(np.round(distance / (3 * distance.mean() or 1.0), 3), 1)
+    order = rng.permutation(len(background))
+    evenly = (np.arange(count) + rng.random()) / count * chance.sum()
+    picks = rng.permutation(order[np.searchsorted(chance[order].cumsum(), evenly).clip(max=len(order) - 1)])
+    return background[picks], 1 / chance[picks]
 
 
 def _varying(rows: Matrix) -> Ints:
@@ -94,13 +127,10 @@ def _varying(rows: Matrix) -> Ints:
 
 
 def _effects(engine: Engine, rows: Ints, columns: Ints) -> Floats:
-    """Each row's output, and its change when one cell after another becomes the first row's; centred."""
+    """(rows, 1 + columns, outputs): each row's output, and its change when a cell becomes the first row's."""
     own, reference = engine.backend.predict(rows), np.full((1, len(rows)), rows[0])
     changes = [own - engine.backend.swap(rows, np.array([j]), reference)[0] for j in columns]
-    effects = np.hstack([own, *changes])
-    effects -= effects.mean(axis=0)
-    # Rounded, so that back ends which differ in the last digits choose the same rows.
-    return np.round(effects * (1e3 / (np.abs(effects).max() or 1.0)))
+    return np.stack([own, *changes], axis=1)
 
 
 def _halve(effects: Floats, rows: Ints, excess: Floats | float) -> tuple[Ints, Ints]:

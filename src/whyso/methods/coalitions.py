@@ -33,7 +33,7 @@ class Games:
         counts = playing.sum(axis=1)
         _check_size(int(counts.max()), budget)
         backend, (parts, _) = self.engine.backend, self.background.rows.shape
-        values, variance = np.zeros((2, len(self.rows), features, backend.outputs))
+        values, variance, between = (np.zeros((len(self.rows), features, backend.outputs)) for _ in range(3))
         empty = backend.predict(self.background.rows.ravel()).reshape(parts, -1, backend.outputs)
         empty = np.einsum("pbo,pb->po", empty, self.background.weights)
         refitted = 0
@@ -48,13 +48,12 @@ class Games:
                 for some in slices(len(alike), settings().cells / ((len(masks) + 2) * empty.size)):
                     at = alike[some]
                     worth = self.worth(at, playing[at], masks)
-                    found, spread, sparse = self._estimates(
-                        sample, worth, empty, backend.predict(self.rows[at])
-                    )
+                    *found, sparse = self._estimates(sample, worth, empty, backend.predict(self.rows[at]))
                     row, feature = np.nonzero(playing[at])
-                    values[at[row], feature] = found.reshape(len(row), -1)
-                    variance[at[row], feature] = spread.reshape(len(row), -1)
+                    for whole, part in zip((values, variance, between), found, strict=True):
+                        whole[at[row], feature] = part.reshape(len(row), -1)
                     refitted += sparse
+        variance += self.background.settle(values, between, self.base - empty.mean(axis=0))
         algorithm = f"paired sampling of {budget - budget % 2:,} coalitions"
         if refitted:
             algorithm += f", with a sparse odd-interaction refit in {refitted:,} of {len(self.rows):,} rows"
@@ -93,8 +92,8 @@ class Games:
 
     def _estimates(
         self, sample: design.Design | None, worth: Floats, empty: Floats, full: Floats
-    ) -> tuple[Floats, Floats, int]:
-        """Values and variances (rows, players, outputs), and the number of rows with a sparse refit."""
+    ) -> tuple[Floats, Floats, Floats, int]:
+        """Values, their variances from the coalitions and from the background, and the rows with a refit."""
         games, coalitions, parts, outputs = worth.shape
         flat = worth.reshape(games, coalitions, parts * outputs)  # each part is a game of its own
         if sample is None:
@@ -115,10 +114,8 @@ class Games:
                     [shapley.regression(sample, flat[g], totals[g].ravel())[0] for g in range(games)]
                 )
                 by_part = by_part.reshape(games, -1, parts, outputs)
-        if parts > 1:
-            values = values + self.background.correction(by_part, self.base - empty.mean(axis=0))
-            variance = variance + self.background.variance(by_part)
-        return values, variance, sparse
+        between = self.background.variance(by_part) if parts > 1 else np.zeros_like(values)
+        return values, variance, between, sparse
 
 
 def _check_size(count: int, budget: int) -> None:

@@ -1,7 +1,9 @@
 """The points at which ALE and partial dependence look at a feature. They are real values of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,8 @@ class Axis:
     gap: float
     """The cell of a missing value, if there is one."""
     levels_left_out: int = 0
+    along: Any = None
+    """(rows,): how far along its interval the row lies, from 0 to 1."""
 
     @cached_property
     def sizes(self) -> Ints:
@@ -35,13 +39,16 @@ class Axis:
         return np.bincount(self.place + 1, minlength=len(self.cells) + 1)[1:]
 
     @property
+    def shares(self) -> list[tuple[Ints, Any]]:
+        """Each row's points, counted from 1, and its share in them: more in an interval's nearer end."""
+        if self.kind != "continuous":
+            return [(self.place + 1, np.ones(len(self.place)))]
+        return [(self.place + 1, self.along), (np.maximum(self.place, 0), 1 - self.along)]
+
+    @property
     def counts(self) -> Floats:
         """(points,): the rows at each point."""
-        return self.shared_out(self.sizes)
-
-    def shared_out(self, by_place: Any) -> Floats:
-        """Counts by place as counts by point: an interval gives half of its rows to each end."""
-        return (by_place + np.roll(by_place, -1, axis=0)) / 2 if self.kind == "continuous" else by_place * 1.0
+        return np.sum([np.bincount(at, share, len(self.cells) + 1)[1:] for at, share in self.shares], axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +70,9 @@ class Plan:
     def joint_counts(self, a: int, b: int) -> Floats:
         first, second = self.axes[a], self.axes[b]
         counts = np.zeros((len(first.cells) + 1, len(second.cells) + 1))
-        np.add.at(counts, (first.place + 1, second.place + 1), 1)
-        return second.shared_out(first.shared_out(counts[1:, 1:]).T).T
+        for (i, one), (j, other) in product(first.shares, second.shares):
+            np.add.at(counts, (i, j), one * other)
+        return counts[1:, 1:]
 
     def notes(self, rows: int, of: int) -> list[str]:
         cut = [self.table.names[j] for j, axis in self.axes.items() if axis.levels_left_out]
@@ -75,6 +83,8 @@ class Plan:
 def plan(table: Table, rows: Ints, features: Any, bins: int, grid: Any, *, by_likeness: bool) -> Plan:
     """``by_likeness`` puts nominal levels whose rows are alike next to each other."""
     whole("bins", bins, 1)
+    if grid is not None and not isinstance(grid, Mapping):
+        raise InputError('grid must map features to their points, as in {"age": [20, 40, 60]}.')
     singles, pairs = _asked(table, features)
     wanted = dict.fromkeys([*singles, *(j for pair in pairs for j in pair)])
     given = {table.position(name): values for name, values in (grid or {}).items()}
@@ -161,12 +171,16 @@ def _axis(j: int, column: Column, cells: Floats, bins: int, points: Floats | Non
         order = np.argsort(points)
         place = np.append(order, -1)[np.searchsorted(points[order], cells)]
         place[np.append(points, np.nan)[place] != cells] = -1
-        kind = "levels" if column.ordered else "nominal"
+        kind, along = "levels" if column.ordered else "nominal", None
     else:
         place = np.maximum(np.searchsorted(points, cells), 1)
         place[missing | (cells < points[0]) | (cells > points[-1])] = -1
-        kind = "continuous"
-    return Axis(j, kind, points, place, missing, cells[missing.argmax()], left_out)
+        with np.errstate(invalid="ignore"):
+            kind, along = (
+                "continuous",
+                np.nan_to_num((cells - points[place - 1]) / (points[place] - points[place - 1])),
+            )
+    return Axis(j, kind, points, place, missing, cells[missing.argmax()], left_out, along)
 
 
 def _quantiles(counts: Ints, bins: int) -> Ints:

@@ -79,7 +79,7 @@ def shap_interactions(
         if problem.solver
         else problem.shap(X, way.budget)
     )
-    cut = f"These are the largest {count:,} of {len(way.pairs):,} pairs; the others count towards the features alone."
+    cut = f"These are the largest {count:,} of {len(way.pairs):,} pairs. The rest count towards each feature."
     return Interactions(
         method="SHAP interactions",
         algorithm=way.algorithm,

@@ -56,6 +56,10 @@ def lime(
     width = len(table.columns)
     if not isinstance(keep, Real) or not 0 < float(keep) <= 0.9:
         raise InputError(f"keep must be above 0 and at most 0.9, got {keep!r}.")
+    if 2 * width**2 > MOST_SAMPLE_CELLS:
+        raise InputError(
+            f"X has {width:,} features, and LIME takes at most {int((MOST_SAMPLE_CELLS / 2) ** 0.5):,}."
+        )
     if whole("budget", budget, max(200, 2 * width)) * width > MOST_SAMPLE_CELLS:
         raise InputError(f"budget times the {width:,} features can be at most {MOST_SAMPLE_CELLS:,}.")
 

@@ -90,7 +90,8 @@ class Scoring:
         """(sets, rows, outputs): the model's answers on a scale, with ``columns`` from ``donors``."""
         if self._guessed:
             answers = self._engine("prediction").backend.swap(self.rows, columns, donors)
-            if (scale == "probability" or answers.shape[2] == 1) and (np.abs(answers - 0.5) > 0.5001).any():
+            cut_at_half = scale == LABEL and answers.shape[2] == 1
+            if (scale == "probability" or cut_at_half) and (np.abs(answers - 0.5) > 0.5001).any():
                 raise ModelError(
                     f"scoring={self.name!r} needs probabilities, and the model gives other numbers."
                 )
@@ -125,8 +126,9 @@ class Scoring:
         if hasattr(self.source, "fit") or self.y.ndim > 1:
             return False
         outputs = self._engine("prediction").backend.outputs
-        needs = SCORES[scoring].needs if scoring in SCORES else "prediction"
-        if outputs == 1 and self.y.dtype.kind in "biuf" and needs == "prediction":
+        metric = getattr(get_scorer(scoring), "_score_func", None)
+        of_classes = getattr(metric, "__module__", "").endswith(("._classification", "._ranking"))
+        if outputs == 1 and self.y.dtype.kind in "biuf" and not of_classes:
             return False
         count, labels = max(2, outputs), np.unique(self.y).tolist()
         self.classes = list(range(count)) if set(labels) < set(range(count)) else labels
@@ -148,6 +150,8 @@ class Scoring:
             raise InputError(
                 f"y must hold numbers for a regressor, got {listing(self.y.flat[:3])}."
             ) from None
+        if np.isinf(truth).any():
+            raise InputError("y holds an infinite number.")
         outputs = self._engine("prediction").backend.outputs
         if truth.shape[1] != outputs:
             raise InputError(f"y has {truth.shape[1]} columns, but the model has {outputs} outputs.")
@@ -165,8 +169,12 @@ def _targets(y: Any, count: int) -> Any:
 
 
 def _weights(weights: Any, count: int) -> Floats:
-    weights = np.ones(count) if weights is None else np.asarray(weights, np.float64)
-    if weights.shape != (count,) or not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
+    weights = np.ones(count) if weights is None else np.asarray(weights)
+    if (
+        weights.shape != (count,)
+        or weights.dtype.kind not in "biuf"
+        or not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max())
+    ):
         raise InputError(f"sample_weight must be {count:,} numbers, none negative and not all zero.")
     return weights / weights.sum()
 

@@ -99,8 +99,8 @@ class Problem:
         solver = self.engine.backend.solver(self.background, self.owners, len(self.features))
         if self.background is None and solver is None:
             raise InputError(
-                'background="cover" needs a tree model that whyso can read, on the scale that its trees add up '
-                f"on. Pass training rows as the background instead. {' '.join(self.engine.notes)}".strip()
+                'background="cover" needs a tree model that whyso can read, on its trees\' own scale. '
+                f"Pass training rows instead. {' '.join(self.engine.notes)}".strip()
             )
         if self.background is None and self.background_size is not None:
             raise InputError('background_size has no meaning with background="cover".')
@@ -110,12 +110,18 @@ class Problem:
         """The background's rows to use; None if the closed form takes them all."""
         if self.background is None or (self.solver and self.background_size is None):
             return None
-        used = stand_in(self.engine, self.background, coalitions, self.background_size, self.seed)
+        used = stand_in(
+            self.engine, self.background, self.owners, coalitions, self.background_size, self.seed
+        )
         return None if self.solver and not used.left_out else used
 
     def solvers(self, used: StandIn) -> list[Any]:
         """The closed form for each part of the background."""
-        return [self.engine.backend.solver(part, self.owners, len(self.features)) for part in used.rows]
+        weighted = zip(used.rows, used.weights, strict=True)
+        return [
+            self.engine.backend.solver(rows, self.owners, len(self.features), weights)
+            for rows, weights in weighted
+        ]
 
     def shap(self, X: Any, budget: int | None) -> Attribution:
         backend, count, solver = self.engine.backend, len(self.features), self.solver
@@ -130,10 +136,8 @@ class Problem:
                     [part.solve(backend.encoded, self.rows, False)[0] for part in parts], axis=2
                 )
             gap = base - np.mean([part.base for part in parts], axis=0)
-            values, stderr = (
-                by_part.mean(axis=2) + used.correction(by_part, gap),
-                np.sqrt(used.variance(by_part)),
-            )
+            values = by_part.mean(axis=2)
+            stderr = np.sqrt(used.settle(values, used.variance(by_part), gap))
         else:
             with progress("Predicting", len(self.background)):
                 base = backend.predict(self.background).mean(axis=0)

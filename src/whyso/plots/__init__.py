@@ -52,6 +52,8 @@ def plot(
     if type(result) not in _KINDS:
         part = " To draw one of several effects, pass them all with feature=." * hasattr(result, "grid")
         raise InputError(f"plot takes a result of whyso, got {type(result).__name__}.{part}")
+    if isinstance(result, Attribution | Interactions) and not len(result):
+        raise InputError("The result has no rows to draw.")
     kinds = _KINDS[type(result)]
     kind = kind or _default(result, feature) or next(iter(kinds))
     if kind not in kinds:

@@ -27,7 +27,7 @@ def heatmap(result: Interactions, ax: Axes | None, *, output: Any = None, top: i
     np.fill_diagonal(cells, np.nan)
 
     labels = [f"{text(result.features[j])}  [{i + 1}]" for i, j in enumerate(order)]
-    ax = style.feature_rows(ax, labels, 4 + 0.33 * len(order))
+    ax = style.feature_rows(ax, labels, 5.5 + 0.25 * len(order))
     ax.set_facecolor("#E6E6E6")
     what = "interaction" if len(result) == 1 else "mean size of the interaction"
     style.signed_cells(ax, cells[:-1, :-1], f"{what} in the {style.measure(result, o)}")
@@ -38,5 +38,5 @@ def heatmap(result: Interactions, ax: Axes | None, *, output: Any = None, top: i
 
 def bar(result: Interactions, ax: Axes | None, *, output: Any = None, top: int = 20) -> Axes:
     """Single features and pairs, ranked together."""
-    terms = result.as_terms()
-    return attributions.bar(replace(terms, data=terms.data.iloc[:, :0]), ax, output=output, top=top)
+    short = replace(result.shap, features=[style.shortened(name, 34) for name in result.features])
+    return attributions.bar(replace(result, shap=short).as_terms(), ax, output=output, top=top)

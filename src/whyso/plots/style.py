@@ -41,15 +41,18 @@ def tidy(ax: Axes) -> Axes:
     return ax
 
 
-def text(value: Any, width: int = 36, lines: int = 2) -> str:
-    """A user's text, short enough to fit and never read as mathematics.
+def shortened(value: Any, room: int) -> str:
+    """The middle is cut, since questions often differ only at their ends."""
+    words = " ".join(str(value).split())
+    if len(words) <= room:
+        return words
+    head, tail = words[: room * 3 // 5 - 1], words[-(room * 2 // 5 - 2) :]
+    return f"{head.rsplit(' ', 1)[0]} … {tail.split(' ', 1)[-1]}" if room > 30 else f"{head}…{tail}"
 
-    The middle is cut, since questions often differ only at their ends.
-    """
-    words, room = " ".join(str(value).split()), width * lines
-    if len(words) > room:
-        head, tail = words[: room * 3 // 5 - 1], words[-(room * 2 // 5 - 2) :]
-        words = f"{head.rsplit(' ', 1)[0]} … {tail.split(' ', 1)[-1]}" if lines > 1 else f"{head}…{tail}"
+
+def text(value: Any, width: int = 36, lines: int = 2) -> str:
+    """A user's text, short enough to fit and never read as mathematics."""
+    words = shortened(value, width * lines)
     for wider in range(width, 2 * width + 2):
         if len(wrapped := textwrap.wrap(words, wider)) <= lines:
             break

@@ -26,7 +26,7 @@ def advice(
     if leaks:
         steps.append(
             f"Check {series(leaks)} first: such a column predicts {target.name} almost perfectly by "
-            f"itself. If it is derived from {target.name}, or known only afterwards, remove it "
+            f"itself. If it is derived from {target.name}, or known only afterwards, drop it (--drop) "
             "and audit again."
         )
     if identifiers:

@@ -13,7 +13,6 @@ from whyso.core.errors import InputError, ModelError, listing, unknown, whole
 from whyso.core.results import Audit
 from whyso.core.seeds import sample_rows
 from whyso.core.table import Table
-from whyso.engine.columns import known_levels, model_frame
 from whyso.engine.model import offers, split
 from whyso.methods.ale import ale
 from whyso.methods.importance import permutation_importance
@@ -26,6 +25,7 @@ from whyso.refine.findings import Explained, findings
 from whyso.refine.split import duplicate_sets, hold_out
 from whyso.refine.target import Target, read_target
 from whyso.refine.train import KINDS, train
+from whyso.refine.user_model import model_frame, read_for
 from whyso.tables.expectations import read_expectations, resolve
 from whyso.tables.read import read_table
 from whyso.tables.roles import Role, as_dates, positions, role
@@ -42,6 +42,8 @@ def audit(
     classes: Any = None,
     model: Any = "mlp",
     task: str | None = None,
+    keep: Any = (),
+    drop: Any = (),
     held_out: bool = False,
     seed: int = 0,
 ) -> Audit:
@@ -56,6 +58,8 @@ def audit(
         model: ``"mlp"``, ``"boosting"``, ``"forest"``, ``"linear"``, or your fitted model.
         task: ``"classification"`` or ``"regression"``. By default text, and whole numbers with up to five
             different values, are classes.
+        keep: Columns to use although they look like identifiers or free text.
+        drop: Columns to leave out of the model that the audit trains.
         held_out: Says that your fitted model was not trained on these rows.
 
     >>> import whyso
@@ -72,16 +76,17 @@ def audit(
         raise InputError(
             "held_out is for a fitted model of your own. An audit that trains one holds rows out itself."
         )
-    frame = _frame(data, target, () if ours else known_levels(model))
+    task = task if ours else _task_of(model, task)
+    frame = _frame(data, target, None if ours else model)
     read, frame = len(frame), frame[frame[target].notna()]
     if not len(frame):
         raise InputError(f"No row has a value for the target {target!r}.")
-    goal = read_target(frame[target], classes, task if ours else _task_of(model, task))
+    goal = read_target(frame[target], classes, task)
     if len(frame) < LEAST_ROWS:
         raise InputError(
             f"An audit needs at least {LEAST_ROWS} rows with a target, and there are {len(frame)}."
         )
-    X, roles = _features(frame.drop(columns=[target]), None if ours else model)
+    X, roles = _features(frame.drop(columns=[target]), None if ours else model, keep, drop)
     if expect is not None and not goal.ordered:
         raise InputError(
             f"The classes of {target!r} have no known order: {listing(goal.classes or [])}. With "
@@ -89,13 +94,15 @@ def audit(
         )
     expected, roles = resolve([] if expect is None else read_expectations(expect), frame, roles)
 
-    sets, rows = duplicate_sets(X), np.arange(len(X))
+    (sets, independent), rows = duplicate_sets(X, goal), np.arange(len(X))
     held = hold_out(sets, goal, rows, 0.25, seed)
     fitting, checking = _some(rows[~held], _TRAINING_ROWS, seed), _some(rows[held], _SCORED_ROWS, seed)
     if ours:
         name, training, scored = KINDS[model], fitting, checking
         tuning = hold_out(sets, goal, training, 0.2, seed)
-        model = train(model, X.iloc[training], goal.values[training], roles, tuning, bool(goal.classes), seed)
+        model = train(
+            model, X.iloc[training], goal.values[training], roles, tuning, bool(goal.classes), seed % 2**32
+        )
     else:
         name, training, scored = (
             f"your {type(split(model)[1]).__name__}",
@@ -108,8 +115,8 @@ def audit(
 
     columns = {feature: _numbers(X[feature], roles[feature]) for feature in X}
     leaks = evaluate.leaks(columns, goal, _some(fitting, _SCORED_ROWS, seed), checking)
-    found = findings(columns, roles, goal, expected, explained, (sets.max() + 1) / len(sets))
-    identifiers = [feature for feature in X if roles[feature].private]
+    found = findings(columns, roles, goal, expected, explained, independent)
+    identifiers = [feature for feature in X if roles[feature].private and found.at[feature, "shap"] > 1e-9]
     return Audit(
         target=target,
         classes=goal.classes,
@@ -129,10 +136,11 @@ def audit(
     )
 
 
-def _frame(data: Any, target: Any, levels: Any) -> pd.DataFrame:
-    frame = (
-        read_table(data, levels=levels) if isinstance(data, str | os.PathLike) else unpack("data", data)[0]
-    )
+def _frame(data: Any, target: Any, model: Any) -> pd.DataFrame:
+    if isinstance(data, str | os.PathLike):
+        frame = read_table(data) if model is None else read_for(model, data, target)
+    else:
+        frame = unpack("data", data)[0]
     if not isinstance(frame, pd.DataFrame):
         raise InputError("data must be a frame with named columns, or the path of a file.")
     if not np.isscalar(target):
@@ -149,20 +157,35 @@ def _task_of(model: Any, task: str | None) -> str:
     return own
 
 
-def _features(frame: pd.DataFrame, model: Any) -> tuple[pd.DataFrame, dict[Any, Role]]:
+def _features(frame: pd.DataFrame, model: Any, keep: Any, drop: Any) -> tuple[pd.DataFrame, dict[Any, Role]]:
     """The columns for the user's model, or those fit to train one on."""
     if frame.shape[1] > MOST_FEATURES:
         raise InputError(
             f"The table has {frame.shape[1]:,} features, and an audit takes at most {MOST_FEATURES:,}."
         )
     frame = frame if model is None else model_frame(model, frame)
-    roles = {name: role(column) for name, column in frame.items()}
+    keep, drop = ([names] if np.isscalar(names) else list(names or ()) for names in (keep, drop))
+    for name in (*keep, *drop):
+        if name not in frame.columns:
+            raise unknown("feature", name, frame.columns)
+    roles = {
+        name: Role("aside", "dropped at your request") if name in drop else role(column, name in keep)
+        for name, column in frame.items()
+    }
     if model is not None:
+        if drop:
+            raise InputError("drop is for a model that the audit trains. Yours needs all its columns.")
+        if all(its.private for its in roles.values()):
+            raise InputError(
+                "All the model's columns look like identifiers or free text. Name any that is not in keep."
+            )
         return frame, roles
     X = frame[[name for name in frame if roles[name].kind != "aside"]].copy()
     if not X.shape[1]:
         reasons = "; ".join(f"{name} is {one.description}" for name, one in list(roles.items())[:5])
         raise InputError(f"There is no column to learn from. {reasons}".strip())
+    if len({isinstance(name, str) for name in X}) > 1:
+        raise InputError(f"The columns' names must be all text or all numbers, got {listing(X)}.")
     for name in X:
         if roles[name].kind == "date":
             X[name] = as_dates(X[name])
@@ -229,7 +252,10 @@ def _described(frame: pd.DataFrame, X: pd.DataFrame, roles: dict[Any, Role]) -> 
 def _notes(goal: Target, roles: dict[Any, Role], X: pd.DataFrame, read: int) -> list[str]:
     notes = []
     if aside := [f"{name} ({its.description})" for name, its in roles.items() if name not in X]:
-        notes.append(f"Set aside: {', '.join(aside)}.")
+        notes.append(
+            f"Set aside: {', '.join(aside)}."
+            + " Use --keep for any that belongs in the model." * any(its.private for its in roles.values())
+        )
     if read > len(X):
         notes.append(f"Left out {read - len(X):,} of the {read:,} rows, which have no {goal.name}.")
     distinct = len(pd.unique(goal.values))

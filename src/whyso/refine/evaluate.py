@@ -66,12 +66,17 @@ def leaks(columns: dict[Any, Floats], target: Target, fitting: Ints, checking: I
     Being missing counts as a value. Categories come as their codes.
     """
     y = target.codes[:, None] if target.classes is None else np.eye(len(target.classes))[target.codes]
-    total = np.sum((y[checking] - y[fitting].mean(axis=0)) ** 2)
+    # Directions refer to the last class, so giving that one away counts as much as giving away all.
+    totals = np.sum((y[checking] - y[fitting].mean(axis=0)) ** 2, axis=0) + 1e-300
+    last_counts = target.classes is not None and y[checking, -1].sum() >= 5
     found = {}
     for name, values in columns.items():
         ranks = np.unique(values, return_inverse=True)[1][:, None]
         tree = DecisionTreeRegressor(max_leaf_nodes=128, min_samples_leaf=3, random_state=0)
         guess = tree.fit(ranks[fitting], y[fitting]).predict(ranks[checking]).reshape(len(checking), -1)
-        if total and (share := 1 - np.sum((y[checking] - guess) ** 2) / total) >= _LEAK:
+        errors = np.sum((y[checking] - guess) ** 2, axis=0) + 1e-300
+        if (
+            share := 1 - min(errors.sum() / totals.sum(), errors[-1] / totals[-1] if last_counts else 1)
+        ) >= _LEAK:
             found[name] = float(share)
     return found

@@ -17,7 +17,7 @@ from whyso.tables.roles import Role
 _FALSE_DISCOVERIES = 0.05
 _NEGLIGIBLE_CORRELATION = 0.1
 _NEGLIGIBLE_EFFECT = 0.02  # of the outcome's standard deviation
-_UNPROVEN = 2.5  # an effect that does not help the score is negligible up to this many times that
+_IRRELEVANT = 2.5  # a feature that the data do not back either is irrelevant up to this many times that
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +84,17 @@ def findings(
         model = shape(ale[name], output, roles[name]) if name in ale.features else Shape(influence[output])
         used, helps = model.spread > least[output], helping[j]
         size = max(model.spread / least[output], (influence / least).max())
-        active = size > (1 if helps else _UNPROVEN)
-        case = _Case(roles[name], expected.get(name, 0), data[name], linked[j], model, used, active, helps)
+        active = size > _IRRELEVANT
+        case = _Case(
+            roles[name],
+            expected.get(name, 0),
+            data[name],
+            linked[j],
+            model,
+            used,
+            active,
+            helps and (used or active),
+        )
         verdict = _verdict(case)
         rows[name] = {
             "verdict": verdict,

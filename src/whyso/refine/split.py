@@ -10,14 +10,23 @@ from whyso.refine.target import Target
 _LEAST_DISTINCT = 30
 
 
-def duplicate_sets(features: pd.DataFrame) -> Ints:
-    """(rows,): a number that rows with the same features share.
+def duplicate_sets(features: pd.DataFrame, target: Target) -> tuple[Ints, float]:
+    """(rows,): a number that duplicates share; and the share of the rows that are independent evidence.
 
-    With very few different rows, as with three yes/no columns, equal rows are different cases that happen
-    to agree. Holding out whole sets would then test the model only on combinations that it never saw.
+    In a table of a few discrete columns, equal rows are different cases that happen to agree. Holding out
+    whole sets would test the model only on combinations that it never saw. Such a table is told by this:
+    shuffling each column by itself leaves about as many equal rows.
     """
-    sets, distinct = pd.factorize(pd.util.hash_pandas_object(features, index=False))
-    return sets if len(distinct) >= _LEAST_DISTINCT else np.arange(len(features))
+    columns = [pd.factorize(column)[0] for _, column in features.items()] + [pd.factorize(target.values)[0]]
+    rng = generator(0, "duplicates")
+
+    def numbered(codes: list[Ints]) -> Ints:
+        return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(codes))), index=False))[0]
+
+    shuffled = [rng.permutation(codes) for codes in columns]
+    sets, independent = numbered(columns[:-1]), (numbered(columns).max() + 1) / (numbered(shuffled).max() + 1)
+    by_chance = numbered(shuffled[:-1]).max() < len(sets) / 2 and independent > 0.7
+    return np.arange(len(sets)) if by_chance or sets.max() < _LEAST_DISTINCT else sets, min(independent, 1.0)
 
 
 def hold_out(sets: Ints, target: Target, rows: Ints, share: float, seed: int) -> Bools:

@@ -48,6 +48,8 @@ def read_target(column: pd.Series, classes: Any, task: str | None) -> Target:
         raise unknown("task", task, ["classification", "regression"])
     if isinstance(column.dtype, pd.CategoricalDtype):
         task = task or "classification"
+        if isinstance(column.cat.categories, pd.IntervalIndex):
+            column = column.cat.rename_categories(str)
     values = np.asarray(column.astype(object).infer_objects())
     numeric = values.dtype.kind in "iuf"
     if numeric and not np.isfinite(values).all():
@@ -70,7 +72,7 @@ def read_target(column: pd.Series, classes: Any, task: str | None) -> Target:
         raise InputError(
             f"The target {name!r} has {len(labels):,} different values; at most {MOST_CLASSES} classes."
         )
-    if (numeric and not whole) or len({type(label) for label in labels}) > 1:
+    if not (whole or values.dtype == bool or all(isinstance(label, str) for label in labels)):
         raise InputError(
             f"The classes of {name!r} must be all text or all whole numbers, got {listing(labels)}."
         )

@@ -1,6 +1,5 @@
 """A column of text as the numbers, truth values or answers that it spells."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,12 @@ import pyarrow.compute as pc
 
 from whyso.core.errors import InputError
 
-_MISSING = ["", "?", "na", "n/a", "#n/a", "nan", "<na>", "null"]
+MISSING = ["", "?", "na", "n/a", "#n/a", "nan", "<na>", "null"]
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[iI]nf)$"
 _DRESSED_NUMBER = r"^[(+\-−]?[$€£]? ?[+\-−]?\d+([.,'’ \x{a0}\x{202f}]\d{3})*([.,]\d+)? ?[%$€£)]?$"  # noqa: RUF001
 
 
-def typed(name: str, cells: Any, levels: Collection[str], decimal_comma: bool) -> pd.Series:
+def typed(name: str, cells: Any, decimal_comma: bool) -> pd.Series:
     """``cells`` is an Arrow column of trimmed text. Each distinct text is looked at once."""
     coded = cells.combine_chunks().dictionary_encode()
     texts, codes = coded.dictionary, coded.indices.to_numpy()
@@ -24,11 +23,18 @@ def typed(name: str, cells: Any, levels: Collection[str], decimal_comma: bool) -
         return pc.match_substring_regex(among, pattern).to_numpy(zero_copy_only=False)
 
     lower = pc.utf8_lower(texts)
-    missing = pc.is_in(lower, pa.array(_MISSING)).to_numpy(zero_copy_only=False)
+    missing = pc.is_in(lower, pa.array(MISSING)).to_numpy(zero_copy_only=False)
     plain = pc.replace_substring(texts, ",", ".") if decimal_comma else texts
-    if decimal_comma and matches(r"^[+-]?\d{1,3}\.\d{3}$").any() and matches(r"^[+-]?[\d.]+,\d+$").any():
+    grouped = matches(r"^[+-]?[1-9]\d{0,2}\.\d{3}$")
+    if (
+        decimal_comma
+        and grouped.any()
+        and (grouped == matches(r"\.")).all()
+        and not (grouped | missing).all()
+    ):
         raise InputError(
-            f"Column {name!r} has both points and commas in its numbers. Save them as plain numbers."
+            f"Column {name!r} has {texts[int(grouped.argmax())].as_py()}: is that a decimal point, "
+            "or does it separate thousands? Save the numbers with decimal commas and no points."
         )
     numbers = matches(_NUMBER, plain)
     if (numbers | missing).all():
@@ -42,7 +48,7 @@ def typed(name: str, cells: Any, levels: Collection[str], decimal_comma: bool) -
     dressed = matches(_DRESSED_NUMBER) | numbers
     odd = ~(numbers | missing)
     mostly = dressed[codes].sum() >= 0.95 * (~missing)[codes].sum()
-    if mostly and (dressed.sum() > 10 or odd[codes].sum() == 1) and not set(words[odd]) <= set(levels):
+    if mostly and (dressed.sum() > 10 or odd[codes].sum() == 1):
         row = int(odd[codes].argmax())
         raise InputError(
             f"Column {name!r} holds numbers, but data row {row + 1:,} has {words[codes[row]]!r}. "
@@ -50,10 +56,5 @@ def typed(name: str, cells: Any, levels: Collection[str], decimal_comma: bool) -
         )
     if matches("^[A-Z]{2}$")[~missing].all() and (~missing).sum() > 2:
         missing &= words != "NA"  # Namibia, or North America
-    if levels:
-        spelling = {level.strip(): level for level in levels}
-        # pandas reads "None" as missing, so a model that does not know it was most likely trained that way.
-        missing = (missing | (words == "None")) & np.array([word not in spelling for word in words])
-        words = np.array([word if word in levels else spelling.get(word, word) for word in words], object)
     words[missing] = np.nan
     return pd.Series(words).take(codes).reset_index(drop=True)

@@ -18,7 +18,7 @@ _NONE = ("", "0", "0.0")
 def read_expectations(expect: Any) -> list[tuple[Any, Any]]:
     """Pairs of a feature and a direction as they were written, from a mapping, a frame or a file."""
     if isinstance(expect, str | os.PathLike):
-        expect = read_table(expect)
+        expect = read_table(expect, text=True)
     if isinstance(expect, pd.DataFrame):
         table = expect.rename(columns=lambda name: str(name).casefold())
         if not {"feature", "direction"} <= set(table):
@@ -36,18 +36,18 @@ def resolve(
 
     Such a category takes, in place of a direction, the level that should raise the outcome.
     """
-    names = {str(inert(name)): name for name in roles} | {str(name): name for name in roles} | {"*": "*"}
+    names = {_squeezed(spelt): name for name in (*roles, "*") for spelt in (inert(name), name)}
     directions: dict[Any, int] = {}
     roles = dict(roles)
     for spelt, value in written:
         word = "" if pd.isna(value) else str(value).strip().casefold()
-        if str(spelt) not in names:
+        if _squeezed(spelt) not in names:
             if spelt in data.columns:
                 raise InputError(
                     f"There is an expectation for {spelt!r}, which is not a feature of the model."
                 )
             raise unknown("feature for the expectation", spelt, roles)
-        name = names[str(spelt)]
+        name = names[_squeezed(spelt)]
         role = roles.get(name)
         direction = 0 if word in _NONE else _DIRECTIONS.get(word)
         if role is not None and word not in _NONE and not role.has_order:
@@ -59,6 +59,10 @@ def resolve(
     rest = directions.pop("*", 0)
     every = {name: directions.get(name, rest) for name, role in roles.items() if role.has_order}
     return {name: direction for name, direction in every.items() if direction}, roles
+
+
+def _squeezed(name: Any) -> str:
+    return " ".join(str(name).split())
 
 
 def _ordered_by(word: str, column: pd.Series, role: Role) -> Role:

@@ -1,7 +1,9 @@
 """CSV, TSV and Parquet files as pandas frames."""
 
 import csv
+import io
 import os
+import re
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -18,11 +20,11 @@ from whyso.tables.cells import typed
 _SNIFFED = 2**16
 
 
-def read_table(path: str | os.PathLike[str], *, levels: Collection[str] = ()) -> pd.DataFrame:
+def read_table(path: str | os.PathLike[str], *, text: Collection[str] | bool = False) -> pd.DataFrame:
     """Read Parquet, or UTF-8 text whose first row names the columns.
 
     Blanks, ``?``, ``NA`` and the like are missing; "None" is an answer. What could be misread is an error
-    that names the cell. ``levels`` are the texts that a fitted model knows: they are kept as it spells them.
+    that names the cell. The columns that ``text`` names (all, if it is True) stay as they were typed.
 
     >>> import pathlib, whyso
     >>> _ = pathlib.Path("pets.csv").write_text("pet;kg\\ncat;4,5\\nNone;?\\n")
@@ -33,7 +35,9 @@ def read_table(path: str | os.PathLike[str], *, levels: Collection[str] = ()) ->
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".sav", ".gz", ".zip"):
         raise InputError(f"{path} is not a kind of file that whyso reads. Save it as CSV (UTF-8) or Parquet.")
     try:
-        frame = pd.read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _text(path, levels)
+        frame = (
+            pd.read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _delimited(path, text)
+        )
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeDecodeError:
@@ -45,18 +49,38 @@ def read_table(path: str | os.PathLike[str], *, levels: Collection[str] = ()) ->
     return frame
 
 
-def _text(path: Path, levels: Collection[str]) -> pd.DataFrame:
-    text = path.read_text("utf-8-sig").strip("\n")
-    if not text:
+def _delimiter(content: str) -> str:
+    bare = re.sub(r'"[^"]*"|\'', "", content[:_SNIFFED])
+    lines = [line for line in bare.split("\n")[:40] if line.strip()] or [""]
+    candidates = "".join(mark for mark in "\t;|," if mark in lines[0])
+    if len(candidates) < 2:
+        return candidates or ","
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(candidates)  # where several fit, commas are decimal marks or parts of names
+    return sniffer.sniff("\n".join(lines[:-1] or lines), candidates).delimiter
+
+
+def _check_quotes(path: Path, content: str, delimiter: str) -> None:
+    """A quote that is never closed swallows the rows after it, and Arrow says nothing."""
+    rows, line = csv.reader(io.StringIO(content), delimiter=delimiter, strict=True), 0
+    try:
+        for _ in rows:
+            line = rows.line_num
+    except csv.Error:
+        raise InputError(f"{path} has a quotation mark that is not closed, on line {line + 1:,}.") from None
+
+
+def _delimited(path: Path, text: Collection[str] | bool) -> pd.DataFrame:
+    content = path.read_text("utf-8-sig").strip("\n") + "\n"
+    if not content.strip():
         return pd.DataFrame()
-    lines = text[:_SNIFFED].splitlines(keepends=True)
-    delimiter = csv.Sniffer().sniff(lines[0], ",;\t|").delimiter if set(lines[0]) & set(",;\t|") else ","
-    count = len(
-        next(csv.reader((line + "\n" for line in text[: 64 * _SNIFFED].split("\n")), delimiter=delimiter))
-    )
-    keys = [str(j) for j in range(count)]
+    delimiter = _delimiter(content)
+    keys = [
+        str(j)
+        for j, _ in enumerate(next(csv.reader(io.StringIO(content[: 64 * _SNIFFED]), delimiter=delimiter)))
+    ]
     table = pyarrow.csv.read_csv(
-        pa.py_buffer((text + "\n").encode()),
+        pa.py_buffer(content.encode()),
         pyarrow.csv.ReadOptions(column_names=keys, block_size=2**24),
         pyarrow.csv.ParseOptions(
             delimiter=delimiter,
@@ -65,6 +89,8 @@ def _text(path: Path, levels: Collection[str]) -> pd.DataFrame:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
     )
+    if content.count("\n") > table.num_rows:
+        _check_quotes(path, content, delimiter)
     names = [" ".join(cells[0].as_py().split()) for cells in table.columns]
     body = [pc.utf8_trim_whitespace(cells[1:]) for cells in table.columns]
     filled = np.array([pc.not_equal(cells, "").to_numpy() for cells in body], bool)
@@ -74,7 +100,12 @@ def _text(path: Path, levels: Collection[str]) -> pd.DataFrame:
     names = [name or f"Unnamed: {j}" for j, name in enumerate(names)]
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"{path} has more than one column named {listing(twice)}.")
-    rows = pa.array(filled.any(axis=0))
+    rows, as_typed = pa.array(filled.any(axis=0)), names if text is True else text or ()
     return pd.DataFrame(
-        {names[j]: typed(names[j], body[j].filter(rows), levels, delimiter == ";") for j in used}
+        {
+            names[j]: table[j][1:].filter(rows).to_pandas()
+            if names[j] in as_typed
+            else typed(names[j], body[j].filter(rows), delimiter == ";")
+            for j in used
+        }
     )

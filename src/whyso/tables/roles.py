@@ -22,7 +22,13 @@ _ORDERS = [
     ["never", "rarely", "sometimes", "often", "always"],
     ["strongly disagree", "disagree", "neutral", "agree", "strongly agree"],
 ]
-_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index)$|^unnamed: )|[a-z](Id|ID)$")
+_PERSON = (
+    "first|last|full|sur|given|family|patient|customer|client|user|employee|student|respondent|participant"
+)
+_ID_NAME = re.compile(
+    rf"(?i:(^|[^a-z])(id|uuid|guid|ssn|passport|iban|(tele)?phone|address|({_PERSON})[ _]?name)"
+    r"([ _]?(no|number))?$|^(index|key|name)$|^unnamed: )|[a-z](Id|ID)$"
+)
 _ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?"
 _EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
 
@@ -59,10 +65,12 @@ def declared_order(column: pd.Series) -> list[Any] | None:
     levels = column.dropna().unique().tolist()
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         return [level for level in column.cat.categories.tolist() if level in levels]
-    return known_order(levels)
+    coded = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "iuf"
+    return None if coded and len(levels) > 2 else known_order(levels)
 
 
-def role(column: pd.Series) -> Role:
+def role(column: pd.Series, keep: bool = False) -> Role:
+    """``keep`` says that the column is no identifier, whatever it looks like."""
     known = column.dropna()
     try:
         distinct = known.nunique()
@@ -70,17 +78,21 @@ def role(column: pd.Series) -> Role:
         return Role("aside", "holds lists or other objects", private=True)
     if distinct + (len(known) < len(column)) < 2:
         return Role("aside", "the same in every row" if distinct else "empty")
-    if _ID_NAME.search(str(column.name)) and distinct > max(20, len(known) / 10):
+    fractions = column.dtype.kind == "f" and bool((known % 1 > 0).any())
+    if not (keep or fractions) and _ID_NAME.search(str(column.name)) and distinct > 20:
         return Role("aside", "an identifier", private=True)
     if column.dtype.kind == "M" or pd.api.types.infer_dtype(known) in ("date", "datetime"):
         return Role("date", "dates")
     if column.dtype.kind in "iufm" or pd.api.types.infer_dtype(known) in ("integer", "floating", "decimal"):
-        return _number(column.name, positions(known, Role("number", "")), distinct)
+        return _number(column.name, positions(known, Role("number", "")), distinct, keep)
     if distinct <= 20 and (order := declared_order(known)):
         return Role("ordered", "in order: " + " < ".join(map(str, order)), order)
     texts = pd.Series(known.unique()).astype(str)
     if texts.str.fullmatch(_ISO_DATE).all() and as_dates(known).notna().all():
         return Role("date", "dates")
+    categories = Role("category", f"{distinct:,} categories, no order")
+    if keep:
+        return categories
     if texts.str.fullmatch(_EMAIL).mean() > 0.5:
         return Role("aside", "e-mail addresses", private=True)
     if distinct > max(len(known) / 2, min(20, 0.9 * len(known)), 5):
@@ -88,17 +100,21 @@ def role(column: pd.Series) -> Role:
         return Role(
             "aside", "names or free text" if prose else "an identifier: most values differ", private=True
         )
-    return Role("category", f"{distinct:,} categories, no order")
+    if distinct > 20 and texts.str.count(" ").mean() >= 7:
+        return Role("aside", "free text", private=True)
+    if distinct > 20 and texts.str.count(r"\d").median() >= 6:
+        return Role("aside", "long codes, or dates not written as 2024-01-31", private=True)
+    return categories
 
 
-def _number(name: Any, values: Any, distinct: int) -> Role:
+def _number(name: Any, values: Any, distinct: int, keep: bool) -> Role:
     if np.isinf(values).any():
         raise InputError(f"Column {name!r} holds an infinite number. Correct it, or leave the cell blank.")
-    if distinct == len(values) > 20 and (values % 1 == 0).all():
-        if np.ptp(values) < 1.2 * distinct:
+    if not keep and distinct > 20 and (values % 1 == 0).all():
+        if distinct == len(values) and np.ptp(values) < 1.2 * distinct and "year" not in str(name).casefold():
             return Role("aside", "an identifier: a running number", private=True)
-        if values.min() >= 1e8 and len(np.unique(np.floor(np.log10(values)))) == 1:
-            return Role("aside", "an identifier: long numbers that all differ", private=True)
+        if distinct > 0.9 * len(values) and values.min() >= 1e9 and values.max() < 10 * values.min():
+            return Role("aside", "an identifier: long numbers that nearly all differ", private=True)
     return Role("number", "numbers" if distinct > 10 else f"numbers, {distinct} different")
 
 

@@ -41,6 +41,8 @@ class Attribution(Explanation):
 
     def __getitem__(self, rows: Any) -> "Attribution":
         batch = self.batched()
+        if isinstance(rows, str):
+            raise InputError(f"A result is indexed by row. For a feature, use result.to_frame()[{rows!r}].")
         chosen = np.arange(len(self))[rows]
         return batch._indexed(chosen, self.data.iloc[np.atleast_1d(chosen)])
 

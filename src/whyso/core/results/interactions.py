@@ -97,7 +97,7 @@ class Interactions(Explanation):
         )
 
     def as_terms(self) -> Attribution:
-        """Each feature alone, then each pair as a feature named ``a x b``. With ``base`` they sum to the output."""
+        """Each feature alone, then each pair as a feature named ``a x b``. They add up as SHAP values do."""
         return replace(
             self.shap,
             method=self.method,

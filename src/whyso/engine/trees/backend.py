@@ -114,15 +114,17 @@ class Trees(Backend):
         run(work, range(len(parts)))
         return out
 
-    def solver(self, background: Ints | None, players: Ints, count: int) -> TreeSolver | None:
+    def solver(
+        self, background: Ints | None, players: Ints, count: int, weights: Floats | None = None
+    ) -> TreeSolver | None:
         reading = self.forest.reading
         if self.model.scale != "margin" and (reading.link != "identity" or reading.slope != 1):
             return None
         if background is None:
             codes, base = None, self._answers(self._intercept + self.forest.expected()[:, None])[0]
         else:
-            codes, base = self.encoded[background], self.predict(background).mean(axis=0)
-        return TreeSolver(self.forest, codes, players[self.forest.sources], count, base)
+            codes, base = self.encoded[background], np.average(self.predict(background), 0, weights)
+        return TreeSolver(self.forest, codes, weights, players[self.forest.sources], count, base)
 
     def _leaves(self, codes: Codes) -> Codes:
         forest = self.forest
@@ -157,7 +159,7 @@ class Trees(Backend):
         """(rows, outputs) on the model's scale."""
         reading, scale, sums = self.forest.reading, self.model.scale, sums.T
         if reading.votes:  # rounded, so that a tie stays a tie and no share falls below zero
-            sums = np.round(np.hstack([1 - sums.sum(axis=1, keepdims=True), sums]), 13) + 0.0
+            sums = np.hstack([1 - sums.sum(axis=1, keepdims=True), sums]).round(13).clip(0)
         elif self._mirrored:
             sums = np.hstack([-sums, sums])
         if scale == LABEL:

@@ -4,13 +4,13 @@ CatBoost splits a categorical column on hashes and target statistics. Those are 
 a symmetric tree's leaf number has one bit for each split, so the model itself tells where each level goes.
 """
 
-import json
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import jiter
 import numpy as np
 
 from whyso.core.arrays import Floats, dense
@@ -25,7 +25,7 @@ Split = tuple[int, float, bool]
 def read(model: Any) -> Reading:
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(path := f"{folder}/model.json", format="json")
-        saved = json.loads(Path(path).read_bytes())
+        saved = jiter.from_json(Path(path).read_bytes())
     symmetric = "oblivious_trees" in saved
     splits = _Splits(saved["features_info"], saved.get("oblivious_trees", []))
     trees = [
@@ -56,7 +56,7 @@ def _link(loss: str) -> Link:
 
 
 class _Splits:
-    """Each split as a test on a feature. A statistic's feature counts the statistic's splits that a row passes."""
+    """Each split as a test on a feature. A statistic's feature counts its splits that a row passes."""
 
     def __init__(self, info: dict[str, Any], trees: list[dict[str, Any]]) -> None:
         floats = info.get("float_features", [])
@@ -71,7 +71,7 @@ class _Splits:
             for t, tree in enumerate(trees)
             for bit, split in enumerate(tree["splits"] or [])
         }
-        # Splits are numbered through all float borders, then all one-hot values, then all statistics' borders.
+        # Splits are numbered through all float borders, then one-hot values, then statistics' borders.
         runs = [([index], 1) for index, one in categorical.items() for _ in one.get("values") or []]
         for statistic in info.get("ctrs", []):
             runs.append(

@@ -1,10 +1,11 @@
 """Path-dependent Shapley values: an absent feature follows each branch by its share of the training weight.
 
-Quadrature TreeSHAP (arXiv:2605.04497). Along a path, let h be 1 if the row passes all of a player's tests and
-c the product of their shares, and g(t) = t h + (1 - t) c. A leaf of value v gives the player the integral over
-t of v P(t) r(t), where P is the product of all players' g and r = (h - c) / g; a pair gets v P r r'. That is a
-polynomial, so Gauss-Legendre points make it exact, and as all factors lie in [0, 1] it is stable at any depth.
-P is carried down the tree and the sums of v P up. Each step adds that sum times the change that it makes to r.
+Quadrature TreeSHAP (arXiv:2605.04497). Along a path, let h be 1 if the row passes all of a player's tests
+and c the product of their shares, and g(t) = t h + (1 - t) c. A leaf of value v gives the player the
+integral over t of v P(t) r(t), where P is the product of all players' g and r = (h - c) / g; a pair gets v
+P r r'. That is a polynomial, so Gauss-Legendre points make it exact, and as all factors lie in [0, 1] it is
+stable at any depth. P is carried down the tree and the sums of v P up. Each step adds that sum times the
+change that it makes to r.
 """
 
 from functools import cache
@@ -12,7 +13,7 @@ from functools import cache
 import numpy as np
 
 from whyso.core.arrays import Floats, Ints
-from whyso.core.jit import kernel
+from whyso.core.jit import inner, kernel
 from whyso.engine.trees.paths import EARLIER, IS_LEAF, IS_LEFT, LEVEL, PARENT, PLAYER, SLOT, SLOTS
 from whyso.engine.trees.routing import Bytes, Codes
 
@@ -29,8 +30,8 @@ def quadrature(most: int) -> Floats:
 
 @kernel
 def add_values(
-    steps: Codes, share: Floats, value: Floats, walks: Ints, depth: int, rules: Floats, goes: Bytes, offset: int,
-    pair_at: Codes, out: Floats,
+    steps: Codes, share: Floats, value: Floats, walks: Ints, depth: int, rules: Floats, goes: Bytes,
+    offset: int, pair_at: Codes, out: Floats,
 ) -> None:  # fmt: skip
     """Add to ``out`` (outputs, players, rows). With ``pair_at``, the pairs follow the players there.
 
@@ -43,7 +44,7 @@ def add_values(
     # For each level: c, and at each point 1 / g and r for a row that passes. Level 0 is an untested player.
     shares, inverse, bracket = np.ones(depth + 1), np.ones((depth + 1, most)), np.zeros((depth + 1, most))
     path, latest = np.zeros(depth + 1, np.intp), np.zeros(depth + 1, np.intp)
-    failing = np.empty(most)
+    failing, ratio = np.empty(most), np.empty((most, 3))
     for walk in range(len(walks)):
         o, points, level = walks[walk, 2], (walks[walk, 3] + 1) // 2, 0
         for k in range(points):
@@ -56,16 +57,22 @@ def add_values(
                 for k in range(points):
                     turned = rules[1, points, k] * (failing[k] - bracket[before, k])
                     passed = rules[1, points, k] * (bracket[here, k] - failing[k])
-                    if len(pair_at):
+                    if steps[last, IS_LEAF] and not len(pair_at):  # its sum is made here, and never stored
+                        a, b, c = ratio[k, 0], ratio[k, 1], ratio[k, 2]
                         for r in range(lanes):
-                            gains[k, r] = up[here, k, r] * (
-                                turned * passes[before, r] + passed * passes[here, r]
-                            )
+                            was, now = passes[before, r], passes[here, r]
+                            total = down[above, k, r] * (a + b * was + c * now)
+                            up[above, k, r] += total
+                            out[o, player, r] += total * (turned * was + passed * now)
+                        continue
                     for r in range(lanes):
                         total = up[here, k, r]
-                        out[o, player, r] += total * (turned * passes[before, r] + passed * passes[here, r])
+                        gain = total * (turned * passes[before, r] + passed * passes[here, r])
+                        out[o, player, r] += gain
+                        gains[k, r] = gain
                     for r in range(lanes):
                         up[above, k, r] += up[here, k, r]
+                        up[here, k, r] = 0.0
                 if len(pair_at):
                     _add_pairs(
                         steps,
@@ -91,37 +98,31 @@ def add_values(
             path[here], latest[steps[step, SLOT]] = step, level
             node, side = np.uintp(steps[step, PARENT] - offset), np.uint8(steps[step, IS_LEFT])
             for r in range(lanes):
-                passes[here, r] = passes[before, r] if goes[node, r] == side else 0.0
-            c = shares[here] = shares[before] * share[step]
+                passes[here, r] = passes[before, r] * np.int32(goes[node, r] == side)
+            shares[here] = shares[before] * share[step]
             scale = value[step] if steps[step, IS_LEAF] else 1.0
             for k in range(points):
                 t = rules[0, points, k]
-                inverse[here, k] = 1 / (t + (1 - t) * c)
-                bracket[here, k] = (1 - c) * inverse[here, k]
+                inverse[here, k] = 1 / (t + (1 - t) * shares[here])
+                bracket[here, k] = (1 - shares[here]) * inverse[here, k]
                 # The new g over the old, for a row that failed earlier, fails here, or passes.
-                failed = scale * share[step]
-                turned, passed = (
-                    scale * (1 - t) * c * inverse[before, k] - failed,
-                    scale * t * inverse[before, k],
-                )
-                if steps[step, IS_LEAF]:
-                    for r in range(lanes):
-                        up[here, k, r] = down[above, k, r] * (
-                            failed + turned * passes[before, r] + passed * passes[here, r]
-                        )
-                else:
+                ratio[k, 0] = a = scale * share[step]
+                ratio[k, 1] = b = scale * (1 - t) * shares[here] * inverse[before, k] - a
+                ratio[k, 2] = c = scale * t * inverse[before, k]
+                if not steps[step, IS_LEAF]:
                     for r in range(lanes):
                         down[here, k, r] = down[above, k, r] * (
-                            failed + turned * passes[before, r] + passed * passes[here, r]
+                            a + b * passes[before, r] + c * passes[here, r]
                         )
+                elif len(pair_at):
                     for r in range(lanes):
-                        up[here, k, r] = 0.0
+                        up[here, k, r] = down[above, k, r] * (a + b * passes[before, r] + c * passes[here, r])
 
 
-@kernel
+@inner
 def _add_pairs(
-    steps: Codes, path: Ints, latest: Ints, step: int, points: int, gains: Floats, failing: Floats, bracket: Floats,
-    passes: Floats, plain: Floats, mixed: Floats, pair_at: Codes, out: Floats,
+    steps: Codes, path: Ints, latest: Ints, step: int, points: int, gains: Floats, failing: Floats,
+    bracket: Floats, passes: Floats, plain: Floats, mixed: Floats, pair_at: Codes, out: Floats,
 ) -> None:  # fmt: skip
     """A step's gains, times the present r of each other player on the path."""
     lanes = len(plain)
@@ -142,5 +143,4 @@ def _add_pairs(
             for r in range(lanes):
                 mixed[r] += weight * gains[k, r]
         for r in range(lanes):
-            one, other = mixed[r], plain[r]
-            out[row, r] += one if passes[level, r] else other
+            out[row, r] += plain[r] + passes[level, r] * (mixed[r] - plain[r])

@@ -68,7 +68,9 @@ class Forest:
             self.values * np.divide(self.cover, total, out=np.ones(len(total)), where=total > 0)[:, None],
             roots,
         )
-        return np.bincount((self.first_output[:, None] + np.arange(means.shape[1])).ravel(), means.ravel())
+        return np.bincount(
+            (self.first_output[:, None] + np.arange(means.shape[1])).ravel(), means.ravel()
+        ).astype(np.float64)
 
     def encode(self, table: Table) -> Codes:
         """(rows, columns): the table's codes, rounded and recoded as the library would."""
@@ -151,7 +153,7 @@ def _ranked(columns: Any, points: Floats, count: int) -> tuple[Floats, Ints, Int
 
 @kernel
 def _in_order(children: Ints, roots: Ints, cover: Floats) -> tuple[Ints, Ints, Floats]:
-    """The nodes that a root reaches, depth first; where each tree begins; and covers summed from the leaves."""
+    """The nodes that a root reaches, depth first; where each tree begins; covers summed from the leaves."""
     order, stack = np.empty(len(children), np.intp), np.empty(len(children) + 1, np.intp)
     starts, count = np.empty(len(roots) + 1, np.intp), 0
     for tree in range(len(roots)):

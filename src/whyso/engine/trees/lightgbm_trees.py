@@ -69,11 +69,12 @@ def read(model: Any) -> Reading:
         threshold=spread(np.where(categorical, np.nan, threshold), 0.0),
         missing_left=spread(missing_left, False),
         cover=spread(0.0, joined("leaf_count", np.float64)),
-        values=spread(0.0, joined("leaf_value", np.float64))[:, None],
+        values=spread(0.0, joined("leaf_value", np.float64))[:, None]
+        / (len(trees) // per_round if "average_output" in head else 1),
         first_output=np.arange(len(trees)) % per_round,
         categories=(nodes[run], 32 * (word - (lengths.cumsum() - lengths)[run]) + bit),
         link=_link(objective),
-        slope=slope / (len(trees) // per_round if "average_output" in head else 1),
+        slope=slope,
         single=False,
         missing=(lambda values, features, _: (np.abs(values) <= _ZERO) & np.isin(features, zero_is_missing))
         if len(zero_is_missing)

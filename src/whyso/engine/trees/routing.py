@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyso.core.arrays import Bools, Floats, Ints
-from whyso.core.jit import kernel
+from whyso.core.jit import inner, kernel
 
 Codes: TypeAlias = NDArray[np.int32]
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -48,14 +48,14 @@ def routes(nodes: Codes, words: Any, narrow: Bools, columns: Codes, out: Bytes) 
                 )
 
 
-@kernel
-def _descend(nodes: Codes, words: Any, codes: Codes, changed: Bytes, items: Any, count: int) -> None:
+@inner
+def _descend(nodes: Codes, words: Any, codes: Codes, changed: Bytes, items: Any, count: Any) -> None:
     """Take ``count`` items to their leaves, a level at a time, so that no step waits for the one before.
 
     The rows of ``items`` hold each one's node, its own row, the row that gives the ``changed`` columns, and
     room for a list.
     """
-    active, sets = np.intp(count), len(words) > 2
+    active, sets = count, len(words) > 2
     for i in range(active):
         items[3, i] = i
     while active:
@@ -100,11 +100,9 @@ def find_leaves(nodes: Codes, words: Any, narrow: Bools, starts: Ints, codes: Co
                     np.uintp(nodes[root + node, LEFT] - root),
                     np.uintp(nodes[root + node, RIGHT] - root),
                 )
-                for r in range(lanes):
-                    one, other = reached[left, r], reached[right, r]
-                    goes[node, r] = one if goes[node, r] else other
-                for r in range(lanes):
-                    reached[node, r] = goes[node, r]
+                for r in range(lanes):  # arithmetic, since a choice between two loads is not vectorised
+                    other = reached[right, r]
+                    reached[node, r] = other ^ ((reached[left, r] ^ other) & -goes[node, r])
             for r in range(lanes):
                 out[tree, np.uintp(first + r)] = root + reached[0, r]
 
@@ -186,7 +184,7 @@ def add_changes(
                 row = items[4, i]
                 items[0, i] = reach[np.uintp(leaves[tree, row]), 0]
                 items[1, i], items[2, i] = rows[row], donors[row, items[5, i]]
-            _descend(nodes, words, codes, changed, items, count)
+            _descend(nodes, words, codes, changed, items, np.intp(count))
             for v in range(values.shape[1]):
                 o = np.uintp(first_output[tree] + v)
                 for i in range(count):

@@ -18,7 +18,7 @@ from whyso.engine.trees.paths import IS_LEAF, SLOTS, paths
 from whyso.engine.trees.routing import Bytes, Codes
 
 _GROUP_STEPS = 2**12  # about as many steps form one task
-_COVER_LANES, _PATTERN_LANES = 128, 2048
+_COVER_LANES, _PATTERN_LANES = 512, 2048
 _THREAD_STEPS = 2**18  # fewer steps times rows than this are done before a thread has started
 _NO_PAIRS = np.zeros((0, 0), np.int32)
 _Adder = Callable[[Codes, Floats], None]
@@ -43,9 +43,17 @@ class _Piece:
 
 class TreeSolver(Solver):
     def __init__(
-        self, forest: Forest, background: Codes | None, owners: Ints, count: int, base: Floats
+        self,
+        forest: Forest,
+        background: Codes | None,
+        weights: Floats | None,
+        owners: Ints,
+        count: int,
+        base: Floats,
     ) -> None:
         self.forest, self.background, self.count, self.base = forest, background, count, base
+        if background is not None:
+            self.weights = np.full(len(background), 1 / len(background)) if weights is None else weights
         self.paths = paths(forest, owners)
         self.slots = int(self.paths.walks[:, 3].max(initial=1))
         self.algorithm = (
@@ -83,7 +91,7 @@ class TreeSolver(Solver):
                 shares = slices(
                     len(wave), len(wave) / (settings().threads if threaded and len(blocks) == 1 else 1) + 1
                 )
-                found = sum(run(share, shares)).T / (1 if self.background is None else len(self.background))
+                found = np.sum(run(share, shares), axis=0).T
                 if mirrored:
                     found = np.concatenate([0.0 - found.sum(axis=2, keepdims=True), found], axis=2)
                 values[some, players] += found[:, : len(players)]
@@ -129,7 +137,7 @@ class TreeSolver(Solver):
         if self.background is None:
             yield from [[self._adder(piece, None, pair_at) for piece in pieces]] if pieces else []
             return
-        room = settings().cells * settings().threads
+        room = 2 * settings().cells * settings().threads
         waves = np.cumsum([piece.patterns + piece.words for piece in pieces]) // room
         for wave in np.unique(waves):
             ours = [piece for piece, its in zip(pieces, waves, strict=True) if its == wave]
@@ -150,7 +158,13 @@ class TreeSolver(Solver):
         weights, sizes = np.zeros(piece.patterns), np.zeros(piece.patterns, np.uint16)
         steps, census = self.paths.steps[piece.steps], (counts, bits, weights, sizes)
         words, used = patterns.take_census(
-            steps, self.paths.depth, self.slots, goes, piece.nodes.start, census
+            steps,
+            self.paths.depth,
+            self.slots,
+            goes,
+            piece.nodes.start,
+            self.weights[piece.background],
+            census,
         )
         return counts, bits[:words].copy(), weights[:used].copy(), sizes[:used].copy()
 

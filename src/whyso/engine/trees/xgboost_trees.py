@@ -1,11 +1,11 @@
 """XGBoost's models, from their JSON form."""
 
-import json
 from collections.abc import Callable
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 
+import jiter
 import numpy as np
 import pandas as pd
 
@@ -13,6 +13,7 @@ from whyso.core.arrays import Bools, Floats, Ints
 from whyso.core.table import Table
 from whyso.engine.backend import Declined
 from whyso.engine.boosters import is_raw
+from whyso.engine.levels import xgboost_levels
 from whyso.engine.trees.reading import Link, Reading, as_positions
 
 _EXPONENTIAL = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
@@ -20,7 +21,7 @@ _EXPONENTIAL = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "su
 
 def read(model: Any) -> Reading:
     booster = model if is_raw(model) else model.get_booster()
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    learner = jiter.from_json(bytes(booster.save_raw("json")))["learner"]
     outer = learner["gradient_booster"]
     if outer["name"] == "gblinear":
         raise Declined("the booster is linear, not made of trees")
@@ -59,7 +60,7 @@ def read(model: Any) -> Reading:
         ~missing_left[nodes],
     )  # its sets go right
     cover = joined("sum_hessian", np.float64) if "sum_hessian" in trees[0] else np.empty(0)
-    known = [_levels(entry) for entry in inner.get("cats", {}).get("enc", [])]
+    known = xgboost_levels(outer)
     return Reading(
         sizes=sizes,
         left=left,
@@ -82,14 +83,6 @@ def _link(objective: str) -> Link:
     if objective in ("binary:logistic", "reg:logistic") or objective.startswith("multi:"):
         return "logistic"
     return "exp" if objective in _EXPONENTIAL else "identity"
-
-
-def _levels(entry: dict[str, Any]) -> list[Any]:
-    """A feature's categories in training: numbers, or texts in one run of bytes."""
-    if "offsets" not in entry:
-        return entry["values"]
-    letters = bytes(value % 256 for value in entry["values"])
-    return [letters[start:stop].decode(errors="replace") for start, stop in pairwise(entry["offsets"])]
 
 
 def _missing(marker: float, values: Floats, features: Ints, table: Table) -> Bools:

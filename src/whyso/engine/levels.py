@@ -1,0 +1,74 @@
+"""The categories that a fitted model knows. A file cannot say that "01" or "None" is one."""
+
+from itertools import pairwise
+from typing import Any
+
+import jiter
+import numpy as np
+
+from whyso.engine import boosters
+from whyso.engine.backend import Declined
+from whyso.engine.model import inner, split, unbind
+from whyso.engine.pipeline import owners_after
+
+
+def known_levels(model: Any, columns: int) -> dict[int, list[Any]]:
+    """By the position of an input column. An empty list means any text, as it is."""
+    steps, last = split(unbind(model)[0])
+    found: dict[int, list[Any]] = {}
+    match None if steps else boosters.library(last):
+        case "xgboost":
+            booster = last if boosters.is_raw(last) else last.get_booster()
+            if "c" in (booster.feature_types or ()):
+                levels = xgboost_levels(
+                    jiter.from_json(bytes(booster.save_raw("json")))["learner"]["gradient_booster"]
+                )
+                found = {
+                    j: levels[j]
+                    for j, kind in enumerate(booster.feature_types)
+                    if kind == "c" and levels and levels[j]
+                }
+        case "lightgbm":
+            booster = last if boosters.is_raw(last) else last.booster_
+            columns_of = (
+                booster.model_to_string(num_iteration=1)
+                .partition("[categorical_feature: ")[2]
+                .partition("]")[0]
+            )
+            positions = [int(j) for j in columns_of.split(",") if j.isdigit()]
+            if len(positions) == len(booster.pandas_categorical or ()):
+                found = dict(zip(positions, booster.pandas_categorical or (), strict=True))
+        case "catboost":
+            found = {j: [] for j in last.get_cat_feature_indices()}
+        case _:
+            _through([*steps, getattr(last, "_preprocessor", None)], np.arange(columns), found)
+    return found
+
+
+def xgboost_levels(saved: dict[str, Any]) -> list[list[Any]]:
+    """Each feature's categories in a saved ``gradient_booster``: numbers, or texts in one run of bytes."""
+    levels = []
+    for entry in saved.get("gbtree", saved)["model"].get("cats", {}).get("enc", []):
+        letters = bytes(value % 256 for value in entry["values"])
+        texts = [
+            letters[start:stop].decode(errors="replace") for start, stop in pairwise(entry.get("offsets", ()))
+        ]
+        levels.append(texts or entry["values"])
+    return levels
+
+
+def _through(steps: list[Any], owners: Any, found: dict[int, list[Any]]) -> None:
+    """Note the texts that the encoders among ``steps`` know, as far as their inputs can be traced."""
+    for step in map(inner, steps):
+        if hasattr(step, "steps"):
+            _through([part for _, part in step.steps], owners, found)
+        for name, part, _ in getattr(step, "transformers_", ()):
+            _through([part], owners[step._transformer_to_input_indices[name]], found)
+        known = getattr(step, "categories_", [[getattr(step, "missing_values", None)]] * len(owners))
+        for j, levels in zip(owners.tolist(), known, strict=False):
+            if texts := [level for level in levels if isinstance(level, str)]:
+                found[j] = found.get(j, []) + texts
+        try:
+            owners = owners_after(step, owners)
+        except Declined:
+            return
