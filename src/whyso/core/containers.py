@@ -27,6 +27,8 @@ def unpack(name: str, data: Any) -> tuple[Any, Container]:
         data = data.to_frame().T.infer_objects()
     if isinstance(data, pd.DataFrame):
         rows, container = data, Container("frame")
+    elif isinstance(data, np.ndarray):
+        rows, container = _array(name, data), Container("array")
     elif sparse.issparse(data):
         kind = sparse.csr_array if isinstance(data, sparse.sparray) else sparse.csr_matrix
         rows, container = sparse.csr_array(data.reshape(-1, data.shape[-1])), Container("sparse", kind)

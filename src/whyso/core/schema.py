@@ -30,14 +30,20 @@ class Column:
         """The user's values, in their own dtype."""
         if self.levels is None:
             return cells.astype(self.dtype)
-        return pd.Series(self.levels.array.take(cells.astype(np.intp)), dtype=self.dtype, copy=False)
+        values = self.levels.array.take(cells.astype(np.intp))
+        # A frame would infer another dtype for a bare array of objects.
+        return pd.Series(values, dtype=self.dtype, copy=False) if isinstance(self.dtype, np.dtype) else values
 
     def labels(self, cells: Floats) -> Any:
         """The user's values as a NumPy array."""
         return np.asarray(self.decode(cells))
 
     def missing(self, cells: Floats) -> Bools:
-        return np.isnan(cells) if self.levels is None else cells >= self.levels.count()
+        return (
+            np.isnan(cells)
+            if self.levels is None
+            else cells >= len(self.levels) - self.levels.array.isna().sum()
+        )
 
 
 def holds_exactly(values: np.ndarray[Any, Any]) -> bool:
@@ -51,6 +57,14 @@ def encode(name: Any, series: pd.Series) -> tuple[Column, Floats]:
     """Describe a column and turn its values into cells."""
     if isinstance(series.dtype, np.dtype) and holds_exactly(series.to_numpy()):
         return Column(name, series.dtype), series.to_numpy(np.float64)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes, count = series.array.codes, len(series.dtype.categories)
+        levels = pd.Categorical.from_codes(
+            [*range(count), -1][: count + (codes < 0).any()], dtype=series.dtype, validate=False
+        )
+        return Column(
+            name, series.dtype, bool(series.dtype.ordered), pd.Series(levels, copy=False)
+        ), np.where(codes < 0, float(count), codes)
     try:
         codes, distinct = pd.factorize(series, sort=True)
     except TypeError as error:
@@ -60,8 +74,5 @@ def encode(name: Any, series: pd.Series) -> tuple[Column, Floats]:
     codes[gaps] = len(distinct) + (np.unique(spellings, return_inverse=True)[1] if spellings else 0)
     example = np.empty(codes.max(initial=-1) + 1, np.intp)
     example[codes] = np.arange(len(codes))
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        ordered = bool(series.dtype.ordered)
-    else:
-        ordered = pd.api.types.infer_dtype(distinct) in _ORDERED
+    ordered = pd.api.types.infer_dtype(distinct) in _ORDERED
     return Column(name, series.dtype, ordered, series.iloc[example]), codes.astype(np.float64)

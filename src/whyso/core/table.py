@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,12 @@ from whyso.core.errors import InputError, locate
 from whyso.core.schema import Column, encode, holds_exactly
 
 _DENSE_COLUMNS, _DENSE_CELLS = 512, 2**23  # a sparse matrix within both is faster to mix as a dense one
+
+
+@lru_cache(8, typed=True)
+def _labels(*names: Any) -> pd.Index:
+    """Making an index of text takes longer than making the frame."""
+    return pd.Index(names, tupleize_cols=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,14 +87,14 @@ class Table:
     def cells(self, column: int, rows: Ints | slice) -> Floats:
         return dense(self.values[:, column : column + 1])[:, 0][rows]
 
-    def frame(self, values: Matrix) -> pd.DataFrame:
+    def frame(self, values: Matrix, index: pd.Index | None = None) -> pd.DataFrame:
         """Cells as a pandas frame of the user's values."""
-        values, names = dense(values), pd.Index(self.names, tupleize_cols=False)
+        values, names = dense(values), _labels(*self.names).view()
         if self._only_dtype is not None:
-            return pd.DataFrame(values.astype(self._only_dtype, copy=False), columns=names, copy=False)
+            return pd.DataFrame(values.astype(self._only_dtype, copy=False), index, names, copy=False)
         parts = {j: column.decode(values[:, j]) for j, column in enumerate(self.columns)}
         frame = pd.DataFrame(parts, copy=False)
-        frame.columns = names
+        frame.columns, frame.index = names, frame.index if index is None else index
         return frame
 
     def build(self, values: Matrix) -> Any:

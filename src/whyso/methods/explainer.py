@@ -44,16 +44,15 @@ class Explainer:
 
     def __setstate__(self, state: Any) -> None:
         self._model, self._options, self._budget = state
-        self._ready: tuple[Table, Problem] | None = None
+        self._ready: tuple[Any, Problem] | None = None
 
     def __call__(self, X: Any) -> Attribution:
         table = Table.of(X)
-        if self._ready and _form(table) == _form(self._ready[0]):
+        if self._ready and _form(table) == self._ready[0]:
             problem = self._ready[1]
             bound = problem.engine.table
-            named = replace(
-                table if table.names == bound.names else table.renamed(bound.names), container=bound.container
-            )
+            named = table if table.names == bound.names else table.renamed(bound.names)
+            named = replace(named, container=bound.container)
             try:
                 return problem.in_closed_form(
                     X, named, problem.engine.backend.encode(named), np.arange(len(table))
@@ -64,7 +63,7 @@ class Explainer:
         result = problem.shap(X, self._budget)
         # Where the background changed the rows' dtypes, later rows need the same change: the whole way.
         if problem.solver and _dtypes(table) == _dtypes(problem.engine.table):
-            self._ready = table.take(np.arange(1)), problem
+            self._ready = _form(table), problem
         return result
 
 

@@ -102,7 +102,7 @@ def lime(
         fidelity=fidelity,
         features=list(table.names),
         outputs=outputs,
-        data=table.frame(table.values[rows]).set_axis(row_labels(X, len(rows))),
+        data=table.frame(table.values[rows], row_labels(X, len(rows))),
         **engine.evidence(
             f"For {poor:,} of {len(rows):,} rows the surrogate explains under {_POOR_FIDELITY:.0%} of the "
             "model's variation nearby. Prefer SHAP for those."

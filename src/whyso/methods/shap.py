@@ -165,7 +165,7 @@ class Problem:
 
     def picked(self, values: Floats) -> Floats:
         """The chosen outputs, without a copy if they are all."""
-        return values if np.array_equal(self.chosen, range(values.shape[-1])) else values[..., self.chosen]
+        return values if self.outputs == self.engine.outputs else values[..., self.chosen]
 
     def result(
         self,
@@ -182,10 +182,10 @@ class Problem:
             method="SHAP",
             values=values,
             stderr=np.zeros(values.shape) if stderr is None else self.picked(stderr),
-            base=np.tile(base, (len(rows), 1)),
+            base=base[None].repeat(len(rows), axis=0),
             prediction=base + values.sum(axis=1),
             features=list(self.features),
             outputs=list(self.outputs),
-            data=table.frame(table.values[rows]).set_axis(row_labels(X, len(rows))),
+            data=table.frame(table.values[rows], row_labels(X, len(rows))),
             **evidence,
         )

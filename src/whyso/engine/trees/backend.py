@@ -22,6 +22,7 @@ from whyso.engine.trees.routing import Codes
 from whyso.engine.trees.solver import TreeSolver
 
 _TASK_PATHS = 2**22  # rows times trees between two chances to stop
+_TURNS = 16  # donors for each row in one pass
 
 
 def read_forest(source: Any) -> Forest | None:
@@ -84,31 +85,23 @@ class Trees(Backend):
         )
         trees = np.flatnonzero(np.maximum.reduceat(reach[:, 0], forest.starts[:-1]) >= 0)
         parts = slices(len(rows), min(self.batch, 4096))
-        kept, block = self._kept_leaves(rows, parts), codes[:, ours]
+        kept, block = self._kept_leaves(rows, parts), codes.take(ours, axis=1)
         out = np.empty((len(donors), len(rows), self.outputs))
 
         def work(i: int) -> None:
             some = np.array(rows[parts[i]], np.intp)
             leaves, sums = kept[i] if kept else self._placed(some)
-            for turns in slices(
-                len(donors),
-                min(
-                    4 * _TASK_PATHS / leaves.size,
-                    settings().cells / (len(some) * (len(ours) + 2 * len(sums))),
-                ),
-            ):
+            room = settings().cells / (len(some) * (3 + 2 * len(sums)))
+            for turns in slices(len(donors), min(_TURNS, room)):
                 checkpoint()
                 lenders = np.array(donors[turns, parts[i]].T, np.intp, order="C")
-                given = block[lenders]
-                given = np.where(
-                    (given != block[some, None]).any(axis=2), given.sum(axis=2, dtype=np.int32), np.int32(-1)
-                )
+                given, first = routing.first_turns(block, some, lenders)
                 moved = np.repeat(sums, lenders.shape[1], axis=1)
                 routing.add_changes(
                     forest.nodes, forest.words, forest.values, forest.first_output, trees, codes,
                     changed.view(np.uint8), reach, some, leaves, lenders, given, moved,
                 )  # fmt: skip
-                out[turns, parts[i]] = self._answers(moved).reshape(*lenders.shape, -1).swapaxes(0, 1)
+                out[turns, parts[i]] = self._answers(moved)[first.T]
                 advance(lenders.size)
 
         run(work, range(len(parts)))

@@ -31,13 +31,14 @@ def quadrature(most: int) -> Floats:
 @kernel
 def add_values(
     steps: Codes, share: Floats, value: Floats, walks: Ints, depth: int, rules: Floats, goes: Bytes,
-    offset: int, pair_at: Codes, out: Floats,
+    offset: int, pair_at: Codes, out: Floats, rows: int | None,
 ) -> None:  # fmt: skip
     """Add to ``out`` (outputs, players, rows). With ``pair_at``, the pairs follow the players there.
 
-    ``goes`` (nodes from ``offset`` on, rows) is 1 where a row goes left.
+    ``goes`` (nodes from ``offset`` on, rows) is 1 where a row goes left. ``rows`` is None for a single row,
+    which has the loops over rows compiled away.
     """
-    lanes, most = goes.shape[1], rules.shape[2]
+    lanes, most = 1 if rows is None else rows, rules.shape[2]
     passes = np.ones((depth + 1, lanes))
     down, up = np.ones((depth + 1, most, lanes)), np.zeros((depth + 1, most, lanes))
     gains, plain, mixed = np.empty((most, lanes)), np.empty(lanes), np.empty(lanes)

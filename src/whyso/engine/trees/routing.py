@@ -152,6 +152,25 @@ def reach_of_change(nodes: Codes, starts: Ints, changed: Bytes, only: int, out: 
 
 
 @kernel
+def first_turns(block: Codes, rows: Ints, donors: Ints) -> tuple[Codes, Ints]:
+    """``given`` for `add_changes`, without the donors that change nothing in ``block`` or repeat an earlier
+    one; and for every donor, the flat position of the first like it.
+    """
+    given, first = np.empty(donors.shape, np.int32), np.empty(donors.shape, np.intp)
+    for r in range(len(rows)):
+        for k in range(donors.shape[1]):
+            like = k
+            for other in range(k - 1, -2, -1):  # -1 is the row itself
+                row, same = rows[r] if other < 0 else donors[r, other], True
+                for j in range(block.shape[1]):
+                    same &= block[row, j] == block[donors[r, k], j]
+                like = other if same else like
+            given[r, k] = block[donors[r, k], 0] if like == k else -1
+            first[r, k] = r * donors.shape[1] + (k if like < 0 else like)
+    return given, first
+
+
+@kernel
 def add_changes(
     nodes: Codes, words: Any, values: Floats, first_output: Ints, trees: Ints, codes: Codes, changed: Bytes,
     reach: Codes, rows: Ints, leaves: Codes, donors: Ints, given: Codes, out: Floats,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +17,7 @@ from whyso.engine.trees.forest import Forest
 from whyso.engine.trees.paths import IS_LEAF, SLOTS, paths
 from whyso.engine.trees.routing import Bytes, Codes
 
-_GROUP_STEPS = 2**12  # about as many steps form one task
+_GROUP_STEPS = 2**13  # about as many steps form one task
 _COVER_LANES, _PATTERN_LANES = 512, 2048
 _THREAD_STEPS = 2**18  # fewer steps times rows than this are done before a thread has started
 _NO_PAIRS = np.zeros((0, 0), np.int32)
@@ -91,7 +91,7 @@ class TreeSolver(Solver):
                 shares = slices(
                     len(wave), len(wave) / (settings().threads if threaded and len(blocks) == 1 else 1) + 1
                 )
-                found = np.sum(run(share, shares), axis=0).T
+                found = reduce(np.add, run(share, shares)).T
                 if mirrored:
                     found = np.concatenate([0.0 - found.sum(axis=2, keepdims=True), found], axis=2)
                 values[some, players] += found[:, : len(players)]
@@ -169,19 +169,14 @@ class TreeSolver(Solver):
         return counts, bits[:words].copy(), weights[:used].copy(), sizes[:used].copy()
 
     def _adder(self, piece: _Piece, census: patterns.Census | None, pair_at: Codes) -> _Adder:
-        steps, value, depth = self.paths.steps, self.paths.value, self.paths.depth
+        steps, share, value, depth = self.paths.steps, self.paths.share, self.paths.value, self.paths.depth
 
         def add(columns: Codes, out: Floats) -> None:
             rest = self._routes(piece, columns), piece.nodes.start, pair_at, out
             if census is None:
+                rules, rows = cover.quadrature((self.slots + 1) // 2), columns.shape[1]
                 cover.add_values(
-                    steps,
-                    self.paths.share,
-                    value,
-                    piece.walks,
-                    depth,
-                    cover.quadrature((self.slots + 1) // 2),
-                    *rest,
+                    steps, share, value, piece.walks, depth, rules, *rest, rows if rows > 1 else None
                 )
             else:
                 patterns.add_values(

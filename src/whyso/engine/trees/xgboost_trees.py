@@ -95,7 +95,7 @@ def _labelled(known: list[list[Any]], table: Table) -> dict[int, Callable[[Float
         found = as_positions(
             table, j, cells, known[j] if known and known[j] else column.dtype.categories.tolist()
         )
-        if (np.isnan(found[:, 0]) & ~column.missing(cells)).any():
+        if np.isnan(found).any() and (np.isnan(found[:, 0]) & ~column.missing(cells)).any():
             raise Declined(f"column {column.name!r} has a category that the model never saw")
         return found
 
