@@ -40,14 +40,16 @@ def models() -> dict[str, tuple[Any, Any, Any, int]]:
     }
 
 
+def _shapiq(model: Any, background: Any, **order: Any) -> Any:
+    mode = "pathdependent" if background is None else "interventional"
+    return shapiq.TreeExplainer(model, mode=mode, reference_dataset=background, class_index=1, **order)
+
+
 def _peers(model: Any, background: Any, paired: bool) -> Peers:
     given = None if isinstance(background, str) else background
     deep = isinstance(model, RandomForestClassifier)
-    mode = {"mode": "pathdependent" if given is None else "interventional", "reference_dataset": given}
     order = {"max_order": 2, "index": "SII"} if paired else {}
-    peers: Peers = {
-        "shapiq": lambda X: shapiq.TreeExplainer(model, class_index=1, **mode, **order).explain_X(X)
-    }
+    peers: Peers = {"shapiq": lambda X: _shapiq(model, given, **order).explain_X(X)}
     if not paired:
         peers["shap"] = lambda X: shap.TreeExplainer(model, given).shap_values(X, check_additivity=False)
     elif given is None:  # with a background, shap's interactions are all zero
@@ -123,6 +125,7 @@ def sizes() -> None:
             line(f"{name}, 100 rows, {mode}", spent, "shap", theirs)
             ours, ready = whyso.Explainer(model, background=background), shap.TreeExplainer(model, given)
             peers = {"shap": lambda X, e=ready: e.shap_values(X, check_additivity=False)}
+            peers["shapiq"] = _shapiq(model, given).explain_X
             peers |= {
                 k: v for k, v in _peers(model, background, False).items() if k in ("XGBoost", "LightGBM")
             }

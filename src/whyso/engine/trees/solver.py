@@ -138,7 +138,7 @@ class TreeSolver(Solver):
             yield from [[self._adder(piece, None, pair_at) for piece in pieces]] if pieces else []
             return
         room = 2 * settings().cells * settings().threads
-        waves = np.cumsum([piece.patterns + piece.words for piece in pieces]) // room
+        waves = np.cumsum([piece.patterns + piece.words for piece in pieces]) // room * (not self._kept)
         for wave in np.unique(waves):
             ours = [piece for piece, its in zip(pieces, waves, strict=True) if its == wave]
             counted = self._kept or run(self._census, ours)
