@@ -49,7 +49,9 @@ def _peers(model: Any, background: Any, paired: bool) -> Peers:
     given = None if isinstance(background, str) else background
     deep = isinstance(model, RandomForestClassifier)
     order = {"max_order": 2, "index": "SII"} if paired else {}
-    peers: Peers = {"shapiq": lambda X: _shapiq(model, given, **order).explain_X(X)}
+    peers: Peers = {
+        "shapiq": lambda X: _shapiq(model, given, **order, backend="shapiq" if deep else "auto").explain_X(X)
+    }
     if not paired:
         peers["shap"] = lambda X: shap.TreeExplainer(model, given).shap_values(X, check_additivity=False)
     elif given is None:  # with a background, shap's interactions are all zero
@@ -61,7 +63,7 @@ def _peers(model: Any, background: Any, paired: bool) -> Peers:
             pd.DataFrame(X), verbose=False
         )
 
-    if not deep:  # its tables for an unpruned forest take many minutes
+    if not deep:  # it takes minutes for an unpruned forest, so shapiq must not hand that to it either
         peers["woodelf"] = woodelf
     if given is None and isinstance(model, xgboost.XGBModel):
         kind = "pred_interactions" if paired else "pred_contribs"
@@ -108,7 +110,7 @@ def values() -> None:
 def pairs() -> None:
     for name, (model, X, _, rows) in models().items():
         for background in ("cover", X[-100:]):
-            _compare(name, model, X[: rows // (10 if name == "forest" else 1)], background, paired=True)
+            _compare(name, model, X[:rows], background, paired=True)
 
 
 def sizes() -> None:

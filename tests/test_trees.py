@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 
 import catboost
@@ -28,7 +29,9 @@ from support import (
 )
 
 import whyso
-from whyso.engine.model import adapt
+from whyso.engine.model import adapt, offers
+from whyso.engine.trees import lightgbm_trees
+from whyso.engine.trees.backend import read_forest
 
 X, SCORE = people(400)
 X = X.astype({"city": "category"})
@@ -36,6 +39,7 @@ FILLED = X.astype({"city": object, "plan": object}).fillna({"city": "?"})
 GAPS = np.c_[X[["age", "rating", "income"]], X["city"].cat.codes.replace(-1, np.nan), X["plan"].cat.codes]
 WHOLE = np.nan_to_num(GAPS)
 MANY = X.assign(city=pd.Categorical((SCORE * 25).round().astype(int) * 7 % 90))
+STAMPS = (WHOLE * 9).astype(int) + 1_700_000_000
 TWO, THREE = (SCORE > 0).astype(int), np.digitize(SCORE, [-0.5, 1])
 COUNT, BOTH = np.exp(SCORE / 2), np.c_[SCORE, X["income"]]
 
@@ -148,6 +152,18 @@ CASES = {
         GAPS,
         None,
     ),
+    "xgboost, labels": (lambda: xgb("Classifier"), GAPS, np.eye(3)[THREE]),
+    "xgboost, infinity": (lambda: xgb("Regressor").fit(GAPS, SCORE), np.nan_to_num(GAPS, nan=np.inf), None),
+    "lightgbm, one against all": (lambda: lgb("Classifier", objective="multiclassova"), GAPS, THREE),
+    "lightgbm, large integers": (lambda: lgb("Regressor").fit(STAMPS * 1.0, SCORE), STAMPS, None),
+    "catboost, labels": (lambda: cat("Classifier", loss_function="MultiLogloss"), GAPS, np.eye(3)[THREE]),
+    "catboost, ranker": (lambda: cat("Ranker").fit(GAPS, THREE, group_id=np.arange(400) // 10), GAPS, None),
+    "catboost, sum": (
+        lambda: catboost.sum_models([cat("Regressor").fit(GAPS, y) for y in BOTH.T]),
+        GAPS,
+        None,
+    ),
+    "catboost, deep": (lambda: cat("Regressor").set_params(depth=10), GAPS, SCORE),
     "pipeline, forest": (
         lambda: make_pipeline(encoder(), ensemble.RandomForestRegressor(4, random_state=0)),
         X,
@@ -159,6 +175,18 @@ CASES = {
         TWO,
     ),
 }
+
+if "categorical_features" in tree.DecisionTreeRegressor().get_params():
+    CASES["forest, categories"] = (
+        lambda: ensemble.RandomForestRegressor(3, categorical_features=["city", "plan"]),
+        MANY,
+        SCORE,
+    )
+    CASES["tree, categories"] = (
+        lambda: tree.DecisionTreeClassifier(categorical_features=["city", "plan"]),
+        X,
+        TWO,
+    )
 
 
 @cache
@@ -204,7 +232,7 @@ def test_every_row_adds_up_in_both_modes(name):
 @pytest.mark.parametrize("name", CASES)
 def test_mixed_rows_after_the_link(name):
     model, rows = fitted(name)
-    scale = "probability" if adapt(model, None).classes else "prediction"
+    scale = offers(model)[1][0]
     for method in (
         lambda m, **kw: whyso.pdp(m, rows[:150], bins=5, **kw).to_frame()["effect"],
         lambda m, **kw: whyso.ale(m, rows[:150], features=[(1, 3)], **kw).to_frame()["effect"],
@@ -254,6 +282,7 @@ def contributions(model, rows):
         "lightgbm, classes",
         "lightgbm, many levels",
         "catboost",
+        "catboost, deep",
         "catboost, lossguide",
     ],
 )
@@ -316,8 +345,6 @@ def test_random_trees_in_both_modes(seed, width, leaves, classes, background):
     "name", ["extra trees", "xgboost, pruned", "lightgbm, dart", "catboost", "histogram, codes"]
 )
 def test_values_on_and_beside_the_thresholds(name):
-    from whyso.engine.trees.backend import read_forest
-
     model = fitted(name)[0]
     forest, rng = read_forest(model), np.random.default_rng(0)
     rows = GAPS[rng.integers(400, size=3000)]
@@ -426,6 +453,7 @@ def test_titanic_behind_a_scaler():
             FILLED,
             "several columns",
         ),
+        (lambda: cat("Regressor"), np.where(WHOLE < 30, -np.inf, WHOLE), "does not know"),
         (lambda: lgb("Regressor", linear_tree=True), GAPS, "linear"),
     ],
 )
@@ -486,6 +514,20 @@ def test_zeros_that_xgboost_tells_from_gaps_are_refused():
     np.testing.assert_allclose(
         whyso.shap(model, rows, background="cover").prediction[:, 0], model.predict(rows), atol=1e-5
     )
+    explainer = whyso.Explainer(model, background="cover")
+    explainer(rows)
+    with pytest.raises(whyso.InputError, match="stores some zeros"):
+        whyso.shap(model, WHOLE, background=rows)
     rows.data[::3] = 0
     with pytest.raises(whyso.InputError, match="stores some zeros"):
-        whyso.shap(model, rows, background="cover")
+        explainer(rows)
+
+
+def test_a_misreading_is_caught_on_a_single_row(monkeypatch):
+    read = lightgbm_trees.read
+    monkeypatch.setattr(
+        lightgbm_trees, "read", lambda model: replace(read(model), threshold=read(model).threshold + 3)
+    )
+    assert (
+        "did not reproduce" in whyso.shap(fitted("lightgbm, dart")[0], GAPS[0], background=GAPS[0]).notes[0]
+    )

@@ -18,7 +18,8 @@ class Container:
 
     kind: Literal["frame", "array", "sparse"]
     finish: Callable[[Any], Any] | None = None
-    stored_zeros: bool = False
+    blurred_zeros: bool = False
+    """Whether some zeros were stored and others absent in sparse input. A table does not tell them apart."""
 
 
 def unpack(name: str, data: Any) -> tuple[Any, Container]:

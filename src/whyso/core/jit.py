@@ -33,6 +33,11 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """An `inner` kernel that is called so often that passing its arrays would cost more than its work."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
 def inner(function: Function) -> Function:
     """A kernel that only kernels call. Without an entry for Python it compiles much faster."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

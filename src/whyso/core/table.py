@@ -44,6 +44,7 @@ class Table:
             )
         others, theirs = unpack("background", background)
         container = min(ours, theirs, key=lambda option: ["frame", "sparse", "array"].index(option.kind))
+        container = replace(container, blurred_zeros=(ours.kind == "sparse") != (theirs.kind == "sparse"))
         table = cls._from(stack(rows, others), container)
         return table, np.arange(rows.shape[0]), np.arange(rows.shape[0], len(table))
 
@@ -56,7 +57,7 @@ class Table:
             small = data.shape[1] <= _DENSE_COLUMNS and data.shape[0] * data.shape[1] <= _DENSE_CELLS
             values = data.astype(np.float64)
             values.sum_duplicates()
-            container = replace(container, stored_zeros=not values.data.all())
+            container = replace(container, blurred_zeros=container.blurred_zeros or not values.data.all())
             return cls(values.toarray() if small else values, tuple(map(Column, names, dtypes)), container)
         plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(dtypes))
         if plain and len(set(dtypes)) == 1 and holds_exactly(np.asarray(data)):

@@ -25,6 +25,11 @@ def is_raw(model: Any) -> bool:
     return library(model) is not None and type(model).__name__ in ("Booster", "CatBoost")
 
 
+def booster(model: Any) -> Any:
+    """XGBoost's or LightGBM's own model behind an estimator."""
+    return model if is_raw(model) else model.get_booster() if library(model) == "xgboost" else model.booster_
+
+
 def margin_call(model: Any) -> Call | None:
     match library(model):
         case "xgboost":
@@ -32,16 +37,36 @@ def margin_call(model: Any) -> Call | None:
         case "lightgbm":
             return lambda batch: model.predict(batch, raw_score=True) / _averaged_rounds(model)
         case "catboost":
-            return lambda batch: model.predict(batch, prediction_type="RawFormulaVal")
+            from catboost import CatBoost  # a ranker's own predict takes no prediction_type
+
+            return lambda batch: CatBoost.predict(model, batch, prediction_type="RawFormulaVal")
     return None
 
 
 def _averaged_rounds(model: Any) -> int:
     """In forest mode, LightGBM's raw score is the sum of its trees, but it predicts from their mean."""
-    booster = model if is_raw(model) else model.booster_
-    modes = {booster.params.get(name) for name in ("boosting", "boosting_type", "boost")}
-    rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    raw = booster(model)
+    modes = {raw.params.get(name) for name in ("boosting", "boosting_type", "boost")}
+    rounds = raw.best_iteration if raw.best_iteration > 0 else raw.current_iteration()
     return rounds if modes & {"rf", "random_forest"} else 1
+
+
+def catboost_loss(model: Any) -> str:
+    """A sum of models has none."""
+    from catboost import CatBoostError
+
+    try:
+        return model.get_all_params()["loss_function"]
+    except (CatBoostError, KeyError):
+        return ""
+
+
+def has_several_targets(model: Any) -> bool:
+    """Whether this is an XGBoost model with a yes or no for each of several labels, rather than classes."""
+    if library(model) != "xgboost":
+        return False
+    config = booster(model).save_config()
+    return int(json.loads(config)["learner"]["learner_model_param"]["num_target"]) > 1
 
 
 def _xgboost_input(model: Any, batch: Any) -> Any:
@@ -70,19 +95,20 @@ def raw_calls(model: Any) -> tuple[list[Any] | None, dict[str, Call]]:
             classes = list(range(count if count > 1 else 2 * binary))
         case _:
             classes = np.asarray(model.classes_).tolist()
-            logarithmic = model.get_all_params()["loss_function"].startswith(("Poisson", "Tweedie"))
+            logarithmic = catboost_loss(model).startswith(("Poisson", "Tweedie"))
             kind = "Probability" if classes else "Exponent" if logarithmic else "RawFormulaVal"
             natural = lambda batch: model.predict(batch, prediction_type=kind)  # noqa: E731
-    return classes or None, {"probability" if classes else "prediction": natural, "margin": margin}
+    calls = {"probability" if classes else "prediction": natural, "margin": margin}
+    return (classes if classes and not has_several_targets(model) else None), calls
 
 
 def feature_names(model: Any) -> list[str] | None:
     """The columns that a booster was trained on; None if it made their names up."""
     match library(model):
         case "xgboost":
-            return (model if is_raw(model) else model.get_booster()).feature_names
+            return booster(model).feature_names
         case "lightgbm":
-            names, prefix = (model if is_raw(model) else model.booster_).feature_name(), "Column_"
+            names, prefix = booster(model).feature_name(), "Column_"
         case _:
             names, prefix = model.feature_names_, ""
     return None if names == [f"{prefix}{j}" for j in range(len(names))] else names

@@ -34,10 +34,10 @@ def trained_columns(model: Any, offered: list[Any]) -> list[Any] | None:
 def named(model: Any, table: Table) -> Table:
     """A table without names takes the model's, and with them the frame that the model expects."""
     first = first_step(model)
-    if table.container.stored_zeros and boosters.library(first) == "xgboost":
+    if table.container.blurred_zeros and boosters.library(first) == "xgboost":
         raise InputError(
-            "The sparse matrix stores some zeros. XGBoost tells those from absent cells, which it takes for "
-            "missing. Pass an array, with NaN for the absent cells."
+            "The input stores some zeros and leaves others out of a sparse matrix. XGBoost takes only the "
+            "latter for missing. Pass X and background as arrays, with NaN for what is missing."
         )
     names = trained_columns(model, list(table.names))
     if names is not None and table.container.kind == "frame":

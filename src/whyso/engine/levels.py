@@ -18,7 +18,7 @@ def known_levels(model: Any, columns: int) -> dict[int, list[Any]]:
     found: dict[int, list[Any]] = {}
     match None if steps else boosters.library(last):
         case "xgboost":
-            booster = last if boosters.is_raw(last) else last.get_booster()
+            booster = boosters.booster(last)
             if "c" in (booster.feature_types or ()):
                 levels = xgboost_levels(
                     jiter.from_json(bytes(booster.save_raw("json")))["learner"]["gradient_booster"]
@@ -29,7 +29,7 @@ def known_levels(model: Any, columns: int) -> dict[int, list[Any]]:
                     if kind == "c" and levels and levels[j]
                 }
         case "lightgbm":
-            booster = last if boosters.is_raw(last) else last.booster_
+            booster = boosters.booster(last)
             columns_of = (
                 booster.model_to_string(num_iteration=1)
                 .partition("[categorical_feature: ")[2]

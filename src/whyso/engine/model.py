@@ -204,7 +204,7 @@ def _calls(model: Any) -> tuple[list[Any] | None, dict[str, Callable[[Any], Any]
     if getattr(last, "decision_function_shape", None) == "ovo" and len(last.classes_) > 2:
         del calls["margin"]  # its columns are pairs of classes
     predict = calls.pop("prediction", None)
-    if labels is None:
+    if labels is None or boosters.has_several_targets(last):
         return None, calls
     classes = np.asarray(labels).tolist()
     if predict:

@@ -62,18 +62,18 @@ class Explainer:
         problem = pose(self._model, X, *self._options)
         result = problem.shap(X, self._budget)
         # Where the background changed the rows' dtypes, later rows need the same change: the whole way.
-        if problem.solver and _dtypes(table) == _dtypes(problem.engine.table):
+        if problem.solver and _dtypes(table) == _dtypes(
+            replace(problem.engine.table, container=table.container)
+        ):
             self._ready = _form(table), problem
         return result
 
 
 def _dtypes(table: Table) -> list[Any]:
-    """Whole numbers and fractions are the same to a closed form."""
-    return [
-        float if column.levels is None and column.dtype != np.float32 else column.dtype
-        for column in table.columns
-    ]
+    """In a frame, a column of whole numbers may hold a fraction or a gap next time, and mean the same."""
+    framed = table.container.kind == "frame"
+    return [np.float64 if framed and column.dtype == np.int64 else column.dtype for column in table.columns]
 
 
 def _form(table: Table) -> Any:
-    return table.names, table.container.kind, _dtypes(table)
+    return table.names, table.container.kind, table.container.blurred_zeros, _dtypes(table)

@@ -14,6 +14,8 @@ from whyso.engine.levels import known_levels
 from whyso.tables.cells import MISSING
 from whyso.tables.read import read_table
 
+_PARQUET = "Give the rows as a Parquet file or a frame, with the categorical dtypes of the training data."
+
 
 def read_for(model: Any, path: str | os.PathLike[str], target: Any) -> pd.DataFrame:
     """The whole file, with the model's categorical columns spelt as in its training."""
@@ -28,22 +30,19 @@ def model_frame(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
     columns = _columns(model, list(frame.columns))
     frame = frame[list(columns)].rename(columns=columns)
     if (library := boosters.library(first_step(model))) in ("xgboost", "lightgbm"):
-        known = known_levels(model, frame.shape[1])
+        known, booster = known_levels(model, frame.shape[1]), boosters.booster(first_step(model))
         for j, (name, column) in enumerate(frame.items()):
-            if (
-                library == "xgboost"
-                and j not in known
-                and pd.api.types.is_string_dtype(column.dropna())
-                and column.dtype != "category"
-            ):
-                raise InputError(
-                    f"Column {name!r} holds text, but the model does not record categories for it."
-                )
-            if j in known or column.dtype.kind == "O":
+            if library == "xgboost" and j not in known and column.dtype != "category":
+                if (booster.feature_types or [""] * frame.shape[1])[j] == "c" and booster.feature_names:
+                    raise InputError(f"The model does not record the categories of {name!r}. {_PARQUET}")
+            elif j in known or (column.dtype.kind == "O" and column.dtype != "category"):
                 seen = known.get(j, [])
                 frame[name] = pd.Categorical(
                     column, seen + [v for v in column.dropna().unique() if v not in seen]
                 )
+        count = frame.select_dtypes("category").shape[1]
+        if library == "lightgbm" and booster.pandas_categorical and len(booster.pandas_categorical) != count:
+            raise InputError(f"The model does not record which columns held its categories. {_PARQUET}")
     return frame
 
 

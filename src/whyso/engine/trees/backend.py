@@ -34,7 +34,9 @@ def read_forest(source: Any) -> Forest | None:
         raise Declined(f"{type(source).__name__} is not its library's own class, unchanged")
     try:
         return flatten(import_module(f"whyso.engine.trees.{library or 'sklearn'}_trees").read(source))
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except Declined:
+        raise
+    except Exception as error:  # a new version's format, or a model that its library cannot export
         raise Declined(f"its trees are stored in a way that whyso does not know ({error!r})") from error
 
 
@@ -51,13 +53,14 @@ class Trees(Backend):
         self._intercept = np.zeros((forest.outputs, 1))
         self._mirrored = model.classes is not None and len(model.classes) == forest.outputs + 1
         if "margin" in offers(model.source)[1]:
-            few = np.arange(16) % len(table)
-            margins = adapt(model.source, "margin")(table.build(table.values[few]), len(few))[
-                :, self._mirrored :
-            ]
+            made_up = forest.made_up_rows(
+                table
+            )  # not the table's own, or the check could not fail on one row
+            margins = adapt(model.source, "margin")(made_up.build(made_up.values.copy()), len(made_up))
+            margins = margins[:, self._mirrored :]
             if margins.shape[1] != forest.outputs:
                 raise Declined("its trees have other outputs than its predictions")
-            self._intercept = (margins.T - self._sums(self._leaves(self.encoded[few]))).mean(
+            self._intercept = (margins.T - self._sums(self._leaves(forest.encode(made_up)))).mean(
                 axis=1, keepdims=True
             )
         self.outputs = self._answers(self._intercept).shape[1]
@@ -162,4 +165,4 @@ class Trees(Backend):
         sums = sums * reading.slope
         if reading.link == "logistic":
             return softmax(sums, axis=1) if self.model.classes and not self._mirrored else expit(sums)
-        return np.exp(sums) if reading.link == "exp" else sums
+        return np.exp(sums) if reading.link == "exp" else expit(sums) if reading.link == "sigmoids" else sums

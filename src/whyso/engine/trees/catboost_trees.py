@@ -16,6 +16,7 @@ import numpy as np
 from whyso.core.arrays import Floats, dense
 from whyso.core.table import Table
 from whyso.engine.backend import Declined
+from whyso.engine.boosters import catboost_loss
 from whyso.engine.trees.reading import Link, Reading
 
 Split = tuple[int, float, bool]
@@ -43,13 +44,15 @@ def read(model: Any) -> Reading:
         cover=cover,
         values=values * saved["scale_and_bias"][0],
         first_output=np.zeros(len(trees), np.intp),
-        link=_link(model.get_all_params().get("loss_function", "")),
+        link=_link(catboost_loss(model)),
         sources=np.array(splits.sources),
         labelled=partial(_labelled, model, splits),
     )
 
 
 def _link(loss: str) -> Link:
+    if loss.startswith(("MultiLogloss", "MultiCrossEntropy", "MultiClassOneVsAll")):
+        return "sigmoids"
     if loss.startswith(("Logloss", "CrossEntropy", "MultiClass")):
         return "logistic"
     return "exp" if loss.startswith(("Poisson", "Tweedie")) else "identity"
@@ -103,19 +106,27 @@ class _Splits:
 
 
 def _symmetric(tree: dict[str, Any], splits: _Splits) -> tuple[Any, ...]:
-    """The full binary tree, level by level. The last split is the leaf number's highest bit, and the root."""
+    """The binary tree, level by level. The last split is the leaf number's highest bit, and the root.
+
+    A branch that no training row reached is all zeros, and becomes one leaf: deep trees are mostly such.
+    """
     tests = [splits(split) for split in reversed(tree["splits"] or [])] + [(0, 0.0, False)]
     leaves = 2 ** (len(tests) - 1)
-    left = np.concatenate([np.arange(1, 2 * leaves - 1, 2), np.full(leaves, -1)])
-    above = ((leaves - 1, 0), (0, 0))
-    values = np.pad(np.reshape(tree["leaf_values"], (leaves, -1)).astype(np.float64), above)
-    cover = np.concatenate([np.zeros(leaves - 1), tree.get("leaf_weights") or np.full(leaves, np.nan)])
+    values = np.reshape(tree["leaf_values"], (leaves, -1)).astype(np.float64)
+    cover = np.array(tree.get("leaf_weights") or np.full(leaves, np.nan), np.float64)
+    used = values.any(axis=1) | (cover != 0)
+    forks = np.concatenate(
+        [used.reshape(2**level, -1).any(axis=1) for level in range(len(tests) - 1)] + [used & False]
+    )
+    kept = np.concatenate([[True], np.repeat(forks[: leaves - 1], 2)])
+    left = np.where(forks[kept], 2 * forks[kept].cumsum() - 1, -1)
+    by_node = np.repeat(np.array(tests, np.float64), 2 ** np.arange(len(tests)), axis=0)
     return (
         left,
         left + 1,
-        np.repeat(np.array(tests, np.float64), 2 ** np.arange(len(tests)), axis=0),
-        cover,
-        values,
+        by_node[kept],
+        np.pad(cover, (leaves - 1, 0))[kept],
+        np.pad(values, ((leaves - 1, 0), (0, 0)))[kept],
     )
 
 

@@ -31,14 +31,13 @@ def quadrature(most: int) -> Floats:
 @kernel
 def add_values(
     steps: Codes, share: Floats, value: Floats, walks: Ints, depth: int, rules: Floats, goes: Bytes,
-    offset: int, pair_at: Codes, out: Floats, rows: int | None,
+    offset: int, pair_at: Codes, out: Floats,
 ) -> None:  # fmt: skip
     """Add to ``out`` (outputs, players, rows). With ``pair_at``, the pairs follow the players there.
 
-    ``goes`` (nodes from ``offset`` on, rows) is 1 where a row goes left. ``rows`` is None for a single row,
-    which has the loops over rows compiled away.
+    ``goes`` (nodes from ``offset`` on, rows) is 1 where a row goes left.
     """
-    lanes, most = 1 if rows is None else rows, rules.shape[2]
+    lanes, most = goes.shape[1], rules.shape[2]
     passes = np.ones((depth + 1, lanes))
     down, up = np.ones((depth + 1, most, lanes)), np.zeros((depth + 1, most, lanes))
     gains, plain, mixed = np.empty((most, lanes)), np.empty(lanes), np.empty(lanes)
@@ -145,3 +144,43 @@ def _add_pairs(
                 mixed[r] += weight * gains[k, r]
         for r in range(lanes):
             out[row, r] += plain[r] + passes[level, r] * (mixed[r] - plain[r])
+
+
+@kernel
+def add_one_row(
+    steps: Codes, share: Floats, value: Floats, walks: Ints, depth: int, rules: Floats, goes: Bytes,
+    offset: int, out: Floats,
+) -> None:  # fmt: skip
+    """`add_values` for a lone row, which has nothing to share the bookkeeping with: all down, then all up."""
+    longest, most = 0, rules.shape[2]
+    for walk in range(len(walks)):
+        longest = max(longest, walks[walk, 1] - walks[walk, 0])
+    passes, shares, sums = np.ones(depth + 1), np.ones(depth + 1), np.zeros((depth + 1, most))
+    down, inverse, bracket = (
+        np.ones((depth + 1, most)),
+        np.ones((depth + 1, most)),
+        np.zeros((depth + 1, most)),
+    )
+    ends, changes = np.empty((longest, most)), np.empty((longest, most))
+    for walk in range(len(walks)):
+        first, end, o = np.uintp(walks[walk, 0]), np.uintp(walks[walk, 1]), np.uintp(walks[walk, 2])
+        points = np.uintp((walks[walk, 3] + 1) // 2)
+        for step in range(first, end):
+            here, above = np.uintp(steps[step, LEVEL]), np.uintp(steps[step, LEVEL] - 1)
+            before, node = np.uintp(steps[step, EARLIER]), np.uintp(steps[step, PARENT] - offset)
+            h = passes[here] = passes[before] * np.int32(goes[node, 0] == steps[step, IS_LEFT])
+            c = shares[here] = max(shares[before] * share[step], 1e-150)  # so that g can be divided by
+            for k in range(points):
+                g = c + rules[0, points, k] * (h - c)
+                product, reciprocal = down[above, k] * g * inverse[before, k], 1 / g
+                changes[step - first, k] = rules[1, points, k] * ((h - c) * reciprocal - bracket[before, k])
+                down[here, k], inverse[here, k], bracket[here, k] = product, reciprocal, (h - c) * reciprocal
+                ends[step - first, k] = value[step] * product
+        for back in range(end - first):
+            last, gain = end - np.uintp(1) - back, 0.0
+            here, above = np.uintp(steps[last, LEVEL]), np.uintp(steps[last, LEVEL] - 1)
+            for k in range(points):
+                total, sums[here, k] = sums[here, k] + ends[last - first, k], 0.0
+                sums[above, k] += total
+                gain += total * changes[last - first, k]
+            out[o, np.uintp(steps[last, PLAYER]), 0] += gain

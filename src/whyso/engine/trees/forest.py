@@ -4,7 +4,7 @@ A value becomes a code: 0 if it is missing, and else one more than the number of
 below it. For a categorical feature 1 is a category that no node names, and the others follow.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from whyso.core.arrays import Bools, Floats, Ints, dense, slices
 from whyso.core.errors import ModelError
 from whyso.core.jit import kernel
+from whyso.core.seeds import generator
 from whyso.core.table import Table
 from whyso.core.work import run
 from whyso.engine.backend import Declined
@@ -72,6 +73,18 @@ class Forest:
             (self.first_output[:, None] + np.arange(means.shape[1])).ravel(), means.ravel()
         ).astype(np.float64)
 
+    def made_up_rows(self, table: Table) -> Table:
+        """A few rows like the table's first, whose numbers lie on thresholds chosen at random."""
+        rows, rng = np.repeat(dense(table.values[:1]), 16, axis=0), generator(0, "thresholds")
+        recoded = self.reading.labelled(table)
+        for j, points, by_set in zip(
+            self.sources, np.split(self.points, self.point_starts[1:-1]), self.categorical, strict=True
+        ):
+            column, points = table.columns[j], points[np.abs(points) < 2**31]
+            if column.levels is None and j not in recoded and not by_set and len(points):
+                rows[:, j] = points[rng.integers(len(points), size=len(rows))].astype(column.dtype)
+        return replace(table, values=rows)
+
     def encode(self, table: Table) -> Codes:
         """(rows, columns): the table's codes, rounded and recoded as the library would."""
         reading, sources = self.reading, self.sources
@@ -88,13 +101,14 @@ class Forest:
                     else np.arange(len(levels), dtype=float)
                 )
                 recoded.append((ours, cells, recode(cells)))
+        single = reading.single(table)
         codes = np.empty((len(table), len(sources)), np.int32)
 
         def work(some: slice) -> None:
             values = np.ascontiguousarray(dense(table.values[some][:, sources]))
             for ours, cells, found in recoded:
                 values[:, ours] = found[np.searchsorted(cells, values[:, ours[0]])]
-            if reading.single:
+            if single:
                 with np.errstate(over="ignore"):
                     values = values.astype(np.float32).astype(np.float64)
             if reading.missing:

@@ -9,15 +9,15 @@ import pandas as pd
 
 from whyso.core.arrays import Floats
 from whyso.core.table import Table
+from whyso.engine import boosters
 from whyso.engine.backend import Declined
-from whyso.engine.boosters import is_raw
 from whyso.engine.trees.reading import Link, Reading, as_positions
 
 _ZERO = float(np.float32(1e-35))  # LightGBM takes anything within this for zero
 
 
 def read(model: Any) -> Reading:
-    booster = model if is_raw(model) else model.booster_
+    booster = boosters.booster(model)
     blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")
     head, *trees = (dict(line.partition("=")[::2] for line in block.split("\n")) for block in blocks)
     if not trees:
@@ -46,6 +46,7 @@ def read(model: Any) -> Reading:
         joined("threshold", np.float64),
         joined("decision_type"),
     )
+    threshold[threshold == -_ZERO] = np.nextafter(-_ZERO, -1)  # that value itself counts as zero
     categorical, missing_type = (decision & 1).astype(bool), decision >> 2 & 3
     missing_left = ~categorical & np.where(missing_type == 0, threshold >= 0, decision & 2 > 0)
 
@@ -75,7 +76,7 @@ def read(model: Any) -> Reading:
         categories=(nodes[run], 32 * (word - (lengths.cumsum() - lengths)[run]) + bit),
         link=_link(objective),
         slope=slope,
-        single=False,
+        single=lambda table: table.container.kind != "frame" and table.columns[0].dtype != np.float64,
         missing=(lambda values, features, _: (np.abs(values) <= _ZERO) & np.isin(features, zero_is_missing))
         if len(zero_is_missing)
         else None,
@@ -86,6 +87,8 @@ def read(model: Any) -> Reading:
 def _link(objective: str) -> Link:
     if objective in ("binary", "multiclass", "cross_entropy"):
         return "logistic"
+    if objective == "multiclassova":
+        return "sigmoids"
     return "exp" if objective in ("poisson", "gamma", "tweedie") else "identity"
 
 

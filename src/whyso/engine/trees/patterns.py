@@ -15,7 +15,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.special import beta
 
 from whyso.core.arrays import Floats, Ints
-from whyso.core.jit import inner, kernel
+from whyso.core.jit import inlined, inner, kernel
 from whyso.engine.trees.paths import IS_LEAF, IS_LEFT, LEVEL, PARENT, PLAYER, SLOT, SLOTS
 from whyso.engine.trees.routing import Bytes, Codes
 
@@ -31,7 +31,7 @@ def integrals(most: int) -> Floats:
     return np.pad(beta(powers[:, None] + 1, powers + 1), (2, 0))
 
 
-@inner
+@inlined
 def _enter(steps: Codes, step: int, goes: Bytes, offset: int, fails: Any) -> None:
     """Fill this step's level of ``fails`` (levels, words, rows), which has a bit for each slot."""
     here, above = np.uintp(steps[step, LEVEL]), np.uintp(steps[step, LEVEL] - 1)
@@ -46,7 +46,7 @@ def _enter(steps: Codes, step: int, goes: Bytes, offset: int, fails: Any) -> Non
             fails[here, word, r] = fails[above, word, r] | (bit if goes[node, r] != side else np.uint64(0))
 
 
-@inner
+@inlined
 def _number(fails: Any, level: int, slots: int, table: Any, numbers: Any, examples: Any) -> int:
     """Number the rows' distinct patterns, note a row of each in ``examples``, and return their count."""
     rows, here, count = len(numbers), np.uintp(level), 0
@@ -151,7 +151,7 @@ def add_values(
             leaf, word, first = leaf + 1, word + (count + 63) // 64 * slots, first + count
 
 
-@inner
+@inlined
 def _meet(
     fails: Any, examples: Any, census: Census, place: Any, integral: Floats, paired: bool,
     sums: Floats, lists: Any, reached: Bytes, worth: Floats,

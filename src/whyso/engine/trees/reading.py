@@ -11,7 +11,8 @@ from whyso.core.arrays import Bools, Floats, Ints
 from whyso.core.table import Table
 from whyso.engine.backend import Declined
 
-Link = Literal["identity", "logistic", "exp"]
+Link = Literal["identity", "logistic", "sigmoids", "exp"]
+"""With several classes ``logistic`` is the softmax, and ``sigmoids`` takes each class by itself."""
 
 
 def as_numbers(table: Table, column: int, cells: Floats) -> Floats:
@@ -49,7 +50,7 @@ class Reading:
     """NaN at a categorical node."""
     missing_left: Bools
     cover: Floats
-    """The training weight that reached each node; only the leaves' is used."""
+    """The library's measure of the training rows at each node; only the leaves' is used."""
     values: Floats
     """(nodes, width): what a leaf adds to its tree's first output and the ones after it."""
     first_output: Ints
@@ -61,8 +62,8 @@ class Reading:
     """What the margin is multiplied by before the link."""
     votes: bool = False
     """Whether the leaves hold the probabilities of all classes but the first."""
-    single: bool = True
-    """Whether the library rounds its input to float32."""
+    single: Callable[[Table], bool] = field(default=lambda table: True)
+    """Whether the library rounds this input to float32."""
     missing: Callable[[Floats, Ints, Table], Bools] | None = None
     """Which values (rows, features) of some features count as missing, besides NaN."""
     accepts_nan: bool = True

@@ -1,5 +1,6 @@
 """scikit-learn's trees, forests and gradient boosting."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,8 @@ from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from whyso.core.arrays import Floats, Ints
+from whyso.core.table import Table
 from whyso.engine.backend import Declined
 from whyso.engine.trees.reading import Link, Reading, as_positions
 
@@ -32,25 +35,32 @@ def read(model: Any) -> Reading:
         if isinstance(model, _SINGLE)
         else list(model.estimators_.flat if boosted else model.estimators_)
     )
-    if any(np.any(getattr(member, "is_categorical_", None)) for member in members):
-        raise Declined("its trees have categorical splits, in a form that whyso does not read")
     if boosted and model.init not in (None, "zero"):
         raise Declined("its boosting starts from another model")
     trees = [member.tree_ for member in members]
+    states = [one.__getstate__()["nodes"] for one in trees]
 
     def joined(name: str) -> Any:
-        return np.concatenate([getattr(one, name) for one in trees])
+        return np.concatenate([nodes[name] for nodes in states])
 
+    threshold, left = joined("threshold"), joined("left_child")
+    sets, words, known = np.empty(0, np.intp), np.empty((0, 1), np.uint32), {}
+    if getattr(model, "is_categorical_", None) is not None:  # from scikit-learn 1.10 on
+        kinds = joined("split_kind") * (left >= 0)
+        if kinds.max() > 1:
+            raise Declined("its trees split categories by a hash")
+        sets, known = np.flatnonzero(kinds), _known_levels(model)
+        threshold[sets], words = np.nan, joined("left_cat_bitset")[sets]
     votes = is_classifier(model) and not boosted
     if votes and len(model.classes_) < 2:
         raise Declined("it knows one class only")
-    values = joined("value")[:, 0, 1:] if votes else joined("value")[:, :, 0]
+    values = np.concatenate([one.value[:, 0, 1:] if votes else one.value[:, :, 0] for one in trees])
     return Reading(
         sizes=np.array([one.node_count for one in trees]),
-        left=joined("children_left"),
-        right=joined("children_right"),
+        left=left,
+        right=joined("right_child"),
         feature=joined("feature"),
-        threshold=joined("threshold"),
+        threshold=threshold,
         missing_left=joined("missing_go_to_left").astype(bool),
         cover=joined("weighted_n_node_samples"),
         values=values * (model.learning_rate if boosted else 1 / len(trees)),
@@ -60,7 +70,27 @@ def read(model: Any) -> Reading:
         votes=votes,
         accepts_nan=get_tags(model).input_tags.allow_nan,
         accepts_infinity=False,
+        categories=_members(sets, words),
+        labelled=partial(_labelled, known),
     )
+
+
+def _members(nodes: Ints, words: Any) -> tuple[Ints, Ints]:
+    """Nodes and their categories, from a row of 32-bit words for each."""
+    at, category = np.nonzero(np.unpackbits(words.astype("<u4").view(np.uint8), axis=1, bitorder="little"))
+    return nodes[at], category
+
+
+def _known_levels(model: Any) -> dict[int, list[Any]]:
+    levels = model._preprocessor.transformers_[0][1].categories_
+    columns = np.flatnonzero(model.is_categorical_).tolist()
+    return {
+        j: [level for level in one.tolist() if level == level] for j, one in zip(columns, levels, strict=True)
+    }
+
+
+def _labelled(known: dict[int, list[Any]], table: Table) -> dict[int, Callable[[Floats], Floats]]:
+    return {j: partial(as_positions, table, j, known=levels) for j, levels in known.items()}
 
 
 def _link(model: Any) -> Link:
@@ -78,16 +108,10 @@ def _read_binned(model: Any) -> Reading:
     sets = [one.raw_left_cat_bitsets for one in trees]
     first_set = np.repeat(np.cumsum([0, *map(len, sets)])[:-1], sizes)
     words = np.concatenate(sets)[(first_set + nodes["bitset_idx"])[categorical]]
-    at, category = np.nonzero(np.unpackbits(words.astype("<u4").view(np.uint8), axis=1, bitorder="little"))
 
     columns, known = np.arange(model.n_features_in_), {}
     if model._preprocessor is not None:  # it numbers the categories, and moves their columns to the front
-        recoded = np.flatnonzero(model.is_categorical_)
-        columns = np.concatenate([recoded, np.flatnonzero(~model.is_categorical_)])
-        levels = model._preprocessor.named_transformers_["encoder"].categories_
-        known = {
-            j: [v for v in one.tolist() if v == v] for j, one in zip(recoded.tolist(), levels, strict=True)
-        }
+        columns, known = np.argsort(~model.is_categorical_, kind="stable"), _known_levels(model)
     return Reading(
         sizes=sizes,
         left=np.where(leaf, -1, nodes["left"].astype(np.intp)),
@@ -98,8 +122,8 @@ def _read_binned(model: Any) -> Reading:
         cover=nodes["count"].astype(np.float64),
         values=nodes["value"][:, None].astype(np.float64),
         first_output=np.arange(len(trees)) % model.n_trees_per_iteration_,
-        categories=(categorical[at], category),
+        categories=_members(categorical, words),
         link=_link(model),
-        single=False,
-        labelled=lambda table: {j: partial(as_positions, table, j, known=one) for j, one in known.items()},
+        single=lambda table: False,
+        labelled=partial(_labelled, known),
     )

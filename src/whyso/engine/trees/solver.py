@@ -59,6 +59,7 @@ class TreeSolver(Solver):
         self.algorithm = (
             "exact, by the trees' cover" if background is None else "exact, from the trees' paths"
         )
+        self._rules = cover.quadrature((self.slots + 1) // 2)
         self._kept: list[patterns.Census] | None = None
 
     @property
@@ -172,16 +173,14 @@ class TreeSolver(Solver):
         steps, share, value, depth = self.paths.steps, self.paths.share, self.paths.value, self.paths.depth
 
         def add(columns: Codes, out: Floats) -> None:
-            rest = self._routes(piece, columns), piece.nodes.start, pair_at, out
-            if census is None:
-                rules, rows = cover.quadrature((self.slots + 1) // 2), columns.shape[1]
-                cover.add_values(
-                    steps, share, value, piece.walks, depth, rules, *rest, rows if rows > 1 else None
-                )
+            rows = self._routes(piece, columns), piece.nodes.start
+            if census is not None:
+                integrals = patterns.integrals(self.slots)
+                patterns.add_values(steps, value, piece.walks, depth, integrals, census, *rows, pair_at, out)
+            elif columns.shape[1] > 1 or len(pair_at):
+                cover.add_values(steps, share, value, piece.walks, depth, self._rules, *rows, pair_at, out)
             else:
-                patterns.add_values(
-                    steps, value, piece.walks, depth, patterns.integrals(self.slots), census, *rest
-                )
+                cover.add_one_row(steps, share, value, piece.walks, depth, self._rules, *rows, out)
             advance(columns.shape[1] * (piece.steps.stop - piece.steps.start))
 
         return add

@@ -11,8 +11,8 @@ import pandas as pd
 
 from whyso.core.arrays import Bools, Floats, Ints
 from whyso.core.table import Table
+from whyso.engine import boosters
 from whyso.engine.backend import Declined
-from whyso.engine.boosters import is_raw
 from whyso.engine.levels import xgboost_levels
 from whyso.engine.trees.reading import Link, Reading, as_positions
 
@@ -20,13 +20,15 @@ _EXPONENTIAL = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "su
 
 
 def read(model: Any) -> Reading:
-    booster = model if is_raw(model) else model.get_booster()
+    booster = boosters.booster(model)
     learner = jiter.from_json(bytes(booster.save_raw("json")))["learner"]
     outer = learner["gradient_booster"]
     if outer["name"] == "gblinear":
         raise Declined("the booster is linear, not made of trees")
     inner = outer.get("gbtree", outer)["model"]
-    best = None if is_raw(model) else booster.attr("best_iteration")  # only the estimators stop there
+    best = (
+        None if boosters.is_raw(model) else booster.attr("best_iteration")
+    )  # only the estimators stop there
     trees = inner["trees"][: None if best is None else inner["iteration_indptr"][int(best) + 1]]
     if not trees:
         raise Declined("the booster has no trees")
@@ -73,8 +75,10 @@ def read(model: Any) -> Reading:
         first_output=np.array(inner["tree_info"][: len(trees)]),
         categories=(np.repeat(nodes, joined("categories_sizes")), joined("categories")),
         link=_link(learner["objective"]["name"]),
-        missing=partial(_missing, np.nan if is_raw(model) or model.missing is None else model.missing),
-        accepts_infinity=False,
+        missing=partial(
+            _missing, np.nan if boosters.is_raw(model) or model.missing is None else model.missing
+        ),
+        accepts_infinity=not boosters.is_raw(model),
         labelled=partial(_labelled, known),
     )
 
