@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from whyso.core.arrays import Bools, Floats, Ints, dense, slices
 from whyso.core.errors import ModelError
@@ -124,19 +125,18 @@ class Forest:
 
 
 def flatten(reading: Reading) -> Forest:
-    offsets = np.repeat(reading.sizes.cumsum() - reading.sizes, reading.sizes)
-    children = np.where(reading.left[:, None] < 0, -1, np.c_[reading.left, reading.right] + offsets[:, None])
-    order, starts, cover = _in_order(children, np.unique(offsets), np.array(reading.cover, np.float64))
-    position = np.full(len(offsets) + 1, -1)
-    position[order] = np.arange(len(order))
-    nodes = np.zeros((len(order), 6), np.int32)
-    nodes[:, [LEFT, RIGHT]] = position[children[order]]
+    left, right, sizes = (np.array(part, np.intp) for part in (reading.left, reading.right, reading.sizes))
+    nodes, cover = np.zeros((len(reading.left), 6), np.int32), np.array(reading.cover, np.float64)
+    order, position, starts = _in_order(left, right, sizes, nodes, cover)
+    nodes = nodes[: len(order)]
     splits = np.flatnonzero(nodes[:, LEFT] >= 0)
-    features, columns = np.unique(reading.feature[order[splits]], return_inverse=True)
+    original = order[splits]
+    used = np.bincount(reading.feature[original], minlength=1) > 0
+    features, columns = np.flatnonzero(used), (used.cumsum() - 1)[reading.feature[original]]
     features = features if len(features) else np.zeros(1, np.intp)  # no tree has a split
-    threshold = reading.threshold[order[splits]]
+    threshold = reading.threshold[original]
     by_set = np.isnan(threshold)
-    nodes[splits, COLUMN], nodes[splits, LOW] = columns, ~reading.missing_left[order[splits]]
+    nodes[splits, COLUMN], nodes[splits, LOW] = columns, ~reading.missing_left[original]
 
     members, categories = position[reading.categories[0]], reading.categories[1]
     members, categories = members[members >= 0], categories[members >= 0]
@@ -151,7 +151,8 @@ def flatten(reading: Reading) -> Forest:
     words, codes = np.zeros(2 + lengths.sum(), np.uint32), ranks[len(tested) - len(members) :] + 2
     np.bitwise_or.at(words, nodes[members, SET] + codes // 32, (1 << codes % 32).astype(np.uint32))
     categorical = np.isin(np.arange(len(features)), columns[by_set])
-    values = np.where(nodes[:, LEFT, None] < 0, reading.values[order], 0.0)
+    values = reading.values.take(order, axis=0).astype(np.float64, copy=False)
+    values[splits] = 0
     return Forest(
         reading, nodes, words, starts, values, cover[order], features, points, point_starts, categorical
     )
@@ -159,29 +160,42 @@ def flatten(reading: Reading) -> Forest:
 
 def _ranked(columns: Any, points: Floats, count: int) -> tuple[Floats, Ints, Ints]:
     """Each column's distinct points in order, where they begin, and each given point's rank in its column."""
-    distinct, rank = np.unique(points, return_inverse=True)
-    keys, position = np.unique(columns.astype(np.intp) * len(distinct) + rank, return_inverse=True)
+    rank, distinct = pd.factorize(points + 0.0, sort=True)  # by hashing, since most points repeat
+    position, keys = pd.factorize(columns.astype(np.intp) * len(distinct) + rank, sort=True)
     starts = np.searchsorted(keys, np.arange(count + 1) * len(distinct))
     return distinct[keys % max(1, len(distinct))], starts, position - starts[columns]
 
 
 @kernel
-def _in_order(children: Ints, roots: Ints, cover: Floats) -> tuple[Ints, Ints, Floats]:
-    """The nodes that a root reaches, depth first; where each tree begins; covers summed from the leaves."""
-    order, stack = np.empty(len(children), np.intp), np.empty(len(children) + 1, np.intp)
-    starts, count = np.empty(len(roots) + 1, np.intp), 0
-    for tree in range(len(roots)):
-        starts[tree], stack[0], height = count, roots[tree], 1
+def _in_order(left: Ints, right: Ints, sizes: Ints, nodes: Codes, cover: Floats) -> tuple[Ints, Ints, Ints]:
+    """The nodes that a root reaches, depth first; each node's new position, or -1; where each tree begins.
+
+    Fills the children in ``nodes``, and sums ``cover`` up from the leaves.
+    """
+    order, stack, position = (
+        np.empty(len(left), np.intp),
+        np.empty(len(left) + 1, np.intp),
+        np.empty(len(left), np.intp),
+    )
+    starts, count, root = np.empty(len(sizes) + 1, np.intp), 0, 0
+    for tree in range(len(sizes)):
+        for node in range(root, root + sizes[tree]):
+            position[node] = -1
+        starts[tree], stack[0], height = count, root, 1
         while height:
             node, height = stack[height - 1], height - 1
-            order[count], count = node, count + 1
-            if children[node, 0] >= 0:
-                stack[height], stack[height + 1], height = children[node, 1], children[node, 0], height + 2
-    starts[len(roots)] = count
-    for i in range(count - 1, -1, -1):
-        if children[order[i], 0] >= 0:
-            cover[order[i]] = cover[children[order[i], 0]] + cover[children[order[i], 1]]
-    return order[:count], starts, cover
+            order[count], position[node], count = node, count, count + 1
+            if left[node] >= 0:
+                stack[height], stack[height + 1], height = root + right[node], root + left[node], height + 2
+        for i in range(count - 1, starts[tree] - 1, -1):
+            node = order[i]
+            nodes[i, LEFT] = nodes[i, RIGHT] = -1
+            if left[node] >= 0:
+                nodes[i, LEFT], nodes[i, RIGHT] = position[root + left[node]], position[root + right[node]]
+                cover[node] = cover[root + left[node]] + cover[root + right[node]]
+        root += sizes[tree]
+    starts[len(sizes)] = count
+    return order[:count], position, starts
 
 
 @kernel
