@@ -70,7 +70,7 @@ def advice(
         )
     elif not steps:
         steps.append("Nothing needs your attention: no feature clearly runs against what you expected.")
-    if names := having("irrelevant"):
+    if names := having("irrelevant", findings[::-1]):
         steps.append(
             f"Consider dropping {names}: neither the data nor the model show an effect worth the name."
         )

@@ -257,7 +257,7 @@ def _notes(goal: Target, roles: dict[Any, Role], X: pd.DataFrame, read: int) -> 
             + " Use --keep for any that belongs in the model." * any(its.private for its in roles.values())
         )
     if read > len(X):
-        notes.append(f"Left out {read - len(X):,} of the {read:,} rows, which have no {goal.name}.")
+        notes.append(f"Left out {read - len(X):,} of the {read:,} rows, which have no value for {goal.name}.")
     distinct = len(pd.unique(goal.values))
     if goal.classes is None and distinct <= 20:
         notes.append(

@@ -78,13 +78,15 @@ def findings(
     linked = false_discovery_control([one.p for one in data.values()]) < _FALSE_DISCOVERIES
     chance = norm.sf(importance.values / (importance.stderr + 1e-100))
     helping = false_discovery_control(np.minimum(2 * chance, 1)) < _FALSE_DISCOVERIES
+    # Where all effects are small, the larger ones among them are what the model runs on.
+    small = np.clip((np.abs(shap.values).mean(axis=0) / least).max() / 4, 1, _IRRELEVANT)
     rows = {}
     for j, name in enumerate(shap.features):
         influence = np.abs(shap.values[:, j]).mean(axis=0)
         model = shape(ale[name], output, roles[name]) if name in ale.features else Shape(influence[output])
         used, helps = model.spread > least[output], helping[j]
         size = max(model.spread / least[output], (influence / least).max())
-        active = size > _IRRELEVANT
+        active = size > small
         case = _Case(
             roles[name],
             expected.get(name, 0),
