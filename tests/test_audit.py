@@ -277,3 +277,9 @@ def test_a_column_that_gives_away_the_last_class():
     assert list(whyso.audit(data.assign(later=data["risk"] == "high"), "risk", model="linear").leaks) == [
         "later"
     ]
+
+
+def test_classes_in_a_suggested_command_stay_text():
+    data = survey(100)[["sleep", "risk"]]
+    data["risk"] = np.where(np.arange(100) < 60, "<50", ">50")
+    assert "--classes '<50,>50'" in " ".join(whyso.audit(data, "risk", model="linear").advice)

@@ -1,5 +1,6 @@
 """What the reader of an audit should do, in plain words, the most urgent first."""
 
+import shlex
 from typing import Any
 
 import pandas as pd
@@ -62,7 +63,7 @@ def advice(
         order = (
             ""
             if target.ordered or not target.classes
-            else f" and --classes {','.join(map(str, target.classes))}"
+            else f" and --classes {shlex.quote(','.join(map(str, target.classes)))}"
         )
         steps.append(
             "Write down the direction that you expect of each feature in expectations.csv. Audit again with "
