@@ -129,6 +129,8 @@ def test_files_of_format_1_open_whole():
     assert (audit.lime.fidelity.shape, audit.importance.by_class.shape) == ((15, 2), (2, 2))
     assert sorted(audit.ale["site"].grid) == ["east", "west"]
     whyso.report(audit, "audit.html")
+    pairs = whyso.load(ROOT / "tests/stored/1/interactions.whyso")
+    assert pairs.values[0, ..., 0].round(9).tolist() == [[0, 3, 0], [3, 0, 0], [0, 0, 5]]
     effects = whyso.load(ROOT / "tests/stored/1/pdp.whyso")
     assert effects["day", "band"].grid[1][0] == pd.Interval(0, 5)
     assert effects["text"].individual.tolist() == [[[0.0]], [[0.0]]]
