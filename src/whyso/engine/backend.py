@@ -1,7 +1,10 @@
 """The one interface of all back ends: what does the model say about rows mixed from a table's rows?"""
 
+import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from itertools import product
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -11,9 +14,31 @@ from whyso.core.settings import settings
 from whyso.core.table import Table
 from whyso.core.work import run
 
+Part = TypeVar("Part")
+
 
 class Declined(Exception):
     """A fast back end cannot serve this model, for the reason given."""
+
+
+class Kept(Generic[Part]):
+    """What a back end works out for some rows, part by part. Methods swap every column of the same rows."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._rows: Ints = np.empty(0, np.intp)
+        self._parts: list[Part] = []
+
+    def __call__(
+        self, work: Callable[[Ints], Part], rows: Ints, parts: list[slice], fits: bool
+    ) -> Callable[[int], Part]:
+        """A function from a part's number to its result, kept only if all of it ``fits`` in memory."""
+        if not fits:
+            return lambda i: work(rows[parts[i]])
+        with self._lock:
+            if len(self._parts) != len(parts) or not np.array_equal(self._rows, rows):
+                self._rows, self._parts = rows, run(lambda part: work(rows[part]), parts)
+            return self._parts.__getitem__
 
 
 class Solver(ABC):

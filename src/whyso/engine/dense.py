@@ -12,7 +12,7 @@ from whyso.core.settings import settings
 from whyso.core.table import Table
 from whyso.core.work import checkpoint, run
 from whyso.engine import kernels
-from whyso.engine.backend import Backend, Declined, Solver
+from whyso.engine.backend import Backend, Declined, Kept, Solver
 from whyso.engine.kernels import LANES, Activation
 from whyso.engine.mixing import mixed_rows, row_width
 from whyso.engine.network import Layer
@@ -52,7 +52,7 @@ class Dense(Backend):
         self.outputs = 1 if layers[-1].activation == Activation.ARGMAX else len(layers[-1].bias)
         self.width = row_width(values) + self.units
         self._later_products = len(self.net[0]) + 8 * self.units
-        self._kept: tuple[Ints, list[Floats]] | None = None
+        self._kept: Kept[Floats] = Kept()
 
     @property
     def batch(self) -> int:
@@ -69,12 +69,13 @@ class Dense(Backend):
         out = np.empty((len(donors), self.outputs, len(rows)))
         block, weights = self.encoded[:, columns], self.weights[columns]
         parts = slices(len(rows), 4 * self.batch)
-        kept = self._kept_sums(rows, parts)
+        fits = len(rows) * self.units <= 2 * settings().cells
+        kept = self._kept(lambda some: self._sums(self.encoded[some]), rows, parts, fits)
         each = len(rows) / len(parts) * max(len(columns), self._later_products / 512)
 
         def work(i: int) -> None:
             part = parts[i]
-            sums = kept[i] if kept else self._sums(self.encoded[rows[part]])
+            sums = kept(i)
             own = dense(block[rows[part]])
             for some in slices(len(donors), settings().cells / each):
                 checkpoint()
@@ -145,15 +146,6 @@ class Dense(Backend):
         sums = np.ascontiguousarray(self.weights.T @ rows.T)
         sums += self.bias[:, None]
         return sums
-
-    def _kept_sums(self, rows: Ints, parts: list[slice]) -> list[Floats] | None:
-        """The first layer for ``rows``, if it fits in memory: methods swap every column of the same rows."""
-        if len(rows) * self.units > 2 * settings().cells:
-            return None
-        kept = self._kept
-        if kept is None or len(kept[1]) != len(parts) or not np.array_equal(kept[0], rows):
-            kept = self._kept = rows, [self._sums(self.encoded[rows[part]]) for part in parts]
-        return kept[1]
 
     def _changed(self, sums: Floats, change: Floats, weights: Floats) -> Floats:
         out = np.empty((len(change), self.outputs, sums.shape[1]))

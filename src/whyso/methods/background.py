@@ -8,7 +8,7 @@ from scipy import sparse
 
 from whyso.core.arrays import Floats, Ints, Matrix
 from whyso.core.errors import whole
-from whyso.core.seeds import generator
+from whyso.core.seeds import generator, in_proportion
 from whyso.engine.choice import Engine
 
 PARTS = 8
@@ -115,8 +115,7 @@ def _candidates(
     distance = np.abs(outputs - outputs.mean(axis=0)).sum(axis=1)
     chance = np.maximum(np.round(distance / (3 * distance.mean() or 1.0), 3), 1)
     order = rng.permutation(len(background))
-    evenly = (np.arange(count) + rng.random()) / count * chance.sum()
-    picks = rng.permutation(order[np.searchsorted(chance[order].cumsum(), evenly).clip(max=len(order) - 1)])
+    picks = order[in_proportion(chance[order], count, rng)]
     return background[picks], 1 / chance[picks]
 
 

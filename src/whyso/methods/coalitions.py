@@ -9,6 +9,7 @@ from whyso.core.errors import InputError
 from whyso.core.progress import progress
 from whyso.core.settings import settings
 from whyso.core.work import run, single_blas
+from whyso.engine.backend import Backend
 from whyso.engine.choice import Engine
 from whyso.games import design, shapley
 from whyso.methods.background import StandIn
@@ -16,6 +17,18 @@ from whyso.methods.background import StandIn
 MOST_FEATURES = 3000
 MOST_MASK_CELLS = 2**26
 ENUMERATED = "exact, over all coalitions"
+
+
+def evaluate(backend: Backend, rows: Ints, used: StandIn, masks: Bools, seats: Ints) -> Floats:
+    """(rows, coalitions, parts, outputs). ``seats`` (rows or 1, columns) places each column in the masks."""
+    shared = (seats == seats[0]).all()
+    room = 8 * settings().cells / seats.shape[1]  # masks over all columns, at a byte a cell
+    worth = np.empty((len(rows), len(masks), len(used.rows), backend.outputs))
+    for k in slices(len(masks), room):
+        for r in slices(len(rows), len(rows) if shared else room / (k.stop - k.start)):
+            wide = np.stack([masks[k].take(own, axis=1) for own in (seats[:1] if shared else seats[r])])
+            worth[r, k] = backend.average(rows[r], used.rows, used.weights, wide)
+    return worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +60,8 @@ class Games:
                 alike = np.flatnonzero(counts == count)
                 for some in slices(len(alike), settings().cells / ((len(masks) + 2) * empty.size)):
                     at = alike[some]
-                    worth = self.worth(at, playing[at], masks)
+                    seats = np.maximum(playing[at].cumsum(axis=1) - 1, 0)[:, self.owners]
+                    worth = evaluate(backend, self.rows[at], self.background, masks, seats)
                     *found, sparse = self._estimates(sample, worth, empty, backend.predict(self.rows[at]))
                     row, feature = np.nonzero(playing[at])
                     for whole, part in zip((values, variance, between), found, strict=True):
@@ -76,19 +90,6 @@ class Games:
             row, column = np.nonzero(varies | (dense(values[self.rows[some]]).view(np.uint64) != first))
             playing[some.start + row, self.owners[column]] = True
         return playing
-
-    def worth(self, at: Ints, playing: Bools, masks: Bools) -> Floats:
-        """(rows, coalitions, parts, outputs)"""
-        backend, used = self.engine.backend, self.background
-        seats = np.maximum(playing.cumsum(axis=1) - 1, 0)[:, self.owners]
-        shared = (seats == seats[0]).all()
-        room = 8 * settings().cells / len(self.owners)  # masks over all columns, at a byte a cell
-        worth = np.empty((len(at), len(masks), len(used.rows), backend.outputs))
-        for k in slices(len(masks), room):
-            for r in slices(len(at), len(at) if shared else room / (k.stop - k.start)):
-                wide = np.stack([masks[k].take(own, axis=1) for own in (seats[:1] if shared else seats[r])])
-                worth[r, k] = backend.average(self.rows[at[r]], used.rows, used.weights, wide)
-        return worth
 
     def _estimates(
         self, sample: design.Design | None, worth: Floats, empty: Floats, full: Floats

@@ -13,7 +13,7 @@ from whyso.core.results import Interactions
 from whyso.core.results.interactions import MOST_CELLS
 from whyso.core.settings import settings
 from whyso.games import design, pairs
-from whyso.methods.coalitions import ENUMERATED, MOST_MASK_CELLS, Games
+from whyso.methods.coalitions import ENUMERATED, MOST_MASK_CELLS, evaluate
 from whyso.methods.shap import Problem, pose
 
 
@@ -32,7 +32,7 @@ def shap_interactions(
     """Shapley interaction values (Lundberg, Erion and Lee, 2018), as (rows, features, features, outputs).
 
     A feature's row of the matrix sums to its Shapley value. They are exact for linear and tree models and
-    for few features, and otherwise estimates with ``stderr``. The options are those of `whyso.shap`, and:
+    for few features, and otherwise estimates with ``stderr``. Most options are those of `whyso.shap`.
 
     Args:
         top: Keep only this many pairs, those with the largest mean size, in ``pairs`` and ``pair_values``.
@@ -142,8 +142,7 @@ def _by_coalitions(problem: Problem, budget: int | None) -> _Way:
     assert used is not None and problem.background is not None
 
     def solve(rows: Ints) -> tuple[None, Floats, Floats]:
-        games = Games(engine, rows, used, problem.owners, np.zeros(engine.backend.outputs))
-        worth = games.worth(np.arange(len(rows)), np.ones((len(rows), count), bool), masks)
+        worth = evaluate(engine.backend, rows, used, masks, problem.owners[None])
         flat = worth.reshape(len(rows), len(masks), -1)
         by_part = pairs.exact(flat) if enumerated else pairs.estimate(masks, flat)[0]
         by_part = by_part.reshape(len(rows), -1, *worth.shape[2:])

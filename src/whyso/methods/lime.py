@@ -13,7 +13,7 @@ from whyso.core.errors import InputError, whole
 from whyso.core.progress import progress
 from whyso.core.results import Attribution
 from whyso.core.schema import Column
-from whyso.core.seeds import generator
+from whyso.core.seeds import generator, in_proportion
 from whyso.core.table import Table, row_labels
 from whyso.core.work import run, single_blas
 from whyso.engine.choice import bind, prepare
@@ -136,8 +136,7 @@ def _draw(
     rest = bins != by_bin.argmax()
     if rest.any() and by_bin.max() > 1 - _LEAST_CHANGE:
         share = share * np.where(rest, _LEAST_CHANGE / (1 - by_bin.max()), (1 - _LEAST_CHANGE) / by_bin.max())
-    evenly = (np.arange(count) + rng.random()) / count
-    picks = rng.permutation(np.searchsorted(share.cumsum(), evenly).clip(max=len(distinct) - 1))
+    picks = in_proportion(share, count, rng)
     small = np.min_scalar_type(gap + 1)
     return distinct[picks], bins[picks].astype(small), own_bins.astype(small)
 

@@ -1,6 +1,5 @@
 """The back end for tree models."""
 
-import threading
 from importlib import import_module
 from typing import Any
 
@@ -13,7 +12,7 @@ from whyso.core.settings import settings
 from whyso.core.table import Table
 from whyso.core.work import checkpoint, run
 from whyso.engine import boosters
-from whyso.engine.backend import Backend, Declined
+from whyso.engine.backend import Backend, Declined, Kept
 from whyso.engine.mixing import distinct_mixed_rows, masks_for
 from whyso.engine.model import LABEL, Model, adapt, offers, stock
 from whyso.engine.trees import routing, sklearn_trees
@@ -48,14 +47,12 @@ class Trees(Backend):
         self.forest, self.model, self.encoded = forest, model, forest.encode(table)
         self.columns, self.width = len(table.columns), (len(forest.sources) + len(forest.starts)) / 2
         self.single = boosters.library(model.source) == "xgboost"
-        self._lock = threading.Lock()
-        self._kept: tuple[Ints, list[tuple[Codes, Floats]]] | None = None
+        self._kept: Kept[tuple[Codes, Floats]] = Kept()
         self._intercept = np.zeros((forest.outputs, 1))
         self._mirrored = model.classes is not None and len(model.classes) == forest.outputs + 1
         if "margin" in offers(model.source)[1]:
-            made_up = forest.made_up_rows(
-                table
-            )  # not the table's own, or the check could not fail on one row
+            # Not the table's own rows, or the check could not fail on a table of one row.
+            made_up = forest.made_up_rows(table)
             margins = adapt(model.source, "margin")(made_up.build(made_up.values.copy()), len(made_up))
             margins = margins[:, self._mirrored :]
             if margins.shape[1] != forest.outputs:
@@ -88,12 +85,13 @@ class Trees(Backend):
         )
         trees = np.flatnonzero(np.maximum.reduceat(reach[:, 0], forest.starts[:-1]) >= 0)
         parts = slices(len(rows), min(self.batch, 4096))
-        kept, block = self._kept_leaves(rows, parts), codes.take(ours, axis=1)
+        fits = len(rows) * len(forest.starts) <= 4 * settings().cells * settings().threads
+        kept, block = self._kept(self._placed, rows, parts, fits), codes.take(ours, axis=1)
         out = np.empty((len(donors), len(rows), self.outputs))
 
         def work(i: int) -> None:
             some = np.array(rows[parts[i]], np.intp)
-            leaves, sums = kept[i] if kept else self._placed(some)
+            leaves, sums = kept(i)
             room = settings().cells / (len(some) * (3 + 2 * len(sums)))
             for turns in slices(len(donors), min(_TURNS, room)):
                 checkpoint()
@@ -137,19 +135,6 @@ class Trees(Backend):
     def _placed(self, rows: Ints) -> tuple[Codes, Floats]:
         leaves = self._leaves(self.encoded[rows])
         return leaves, self._sums(leaves)
-
-    def _kept_leaves(self, rows: Ints, parts: list[slice]) -> list[tuple[Codes, Floats]] | None:
-        """Where ``rows`` are, if that fits in memory: methods swap every column of the same rows."""
-        if len(rows) * len(self.forest.starts) > 4 * settings().cells * settings().threads:
-            return None
-        with self._lock:
-            if (
-                self._kept is None
-                or len(self._kept[1]) != len(parts)
-                or not np.array_equal(self._kept[0], rows)
-            ):
-                self._kept = rows, run(lambda part: self._placed(rows[part]), parts)
-            return self._kept[1]
 
     def _answers(self, sums: Floats) -> Floats:
         """(rows, outputs) on the model's scale."""
