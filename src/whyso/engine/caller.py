@@ -13,17 +13,21 @@ from whyso.engine.model import Model
 
 _CALL_SECONDS = 0.4  # compiled code cannot be interrupted, so no call should take much longer
 _CALL_ROWS = 2**15  # bounds the memory that the model takes for itself
+_FIRST_ROWS = 128
 
 
 class Caller:
-    """``build`` makes the model's input from an index into the rows that are asked about."""
+    """``build`` makes the model's input from an index into the rows that are asked about.
 
-    def __init__(self, model: Model, build: Callable[[Any], Any]) -> None:
+    A first call finds the number of ``outputs``, unless it is given.
+    """
+
+    def __init__(self, model: Model, build: Callable[[Any], Any], outputs: int | None = None) -> None:
         self.model = model
-        self._step, self._shortest = 1024, np.inf
+        self._step, self._shortest, self._fewest = _FIRST_ROWS, np.inf, np.inf
         self._rows, self._seconds = 0, 1e-9
         # Two rows, since a model that squeezes its answer loses a lone row's axis.
-        self.outputs = self._timed(build([0, 0]), 2).shape[1]
+        self.outputs = outputs or self._timed(build([0, 0]), 2).shape[1]
 
     def overhead(self) -> float:
         """About how many rows take as long as a call's fixed cost."""
@@ -50,11 +54,12 @@ class Caller:
         start = time.perf_counter()
         answer = self.model(batch, count)
         seconds = time.perf_counter() - start + 1e-9
-        self._shortest = min(self._shortest, seconds)
+        self._shortest, self._fewest = min(self._shortest, seconds), min(self._fewest, count)
         if count >= 8:
             self._rows += count
             self._seconds += max(seconds - self._shortest, seconds / 8)
-        fitting = int(count * max(_CALL_SECONDS, 4 * self._shortest) / seconds)
+        fixed = self._shortest if self._fewest <= 8 else 0.0  # only a call of few rows shows it
+        fitting = int(count * max(_CALL_SECONDS, 4 * fixed) / seconds)
         if count == 2 or count >= self._step or fitting < count:
             self._step = min(max(fitting, 8), _CALL_ROWS)
         return answer

@@ -16,13 +16,15 @@ from whyso.engine.backend import Backend, Declined
 from whyso.engine.columns import model_order, named
 from whyso.engine.dense import Dense
 from whyso.engine.in_context import Contexts, is_tabpfn
-from whyso.engine.model import LABEL, Model, adapt, is_module, split, transform
+from whyso.engine.mixing import mixed_rows
+from whyso.engine.model import LABEL, Model, adapt, failure, is_module, split, transform
 from whyso.engine.network import read_network
 from whyso.engine.opaque import Opaque
 from whyso.engine.pipeline import Encoded, owners_after
 from whyso.engine.trees.backend import Trees, read_forest
 
 _PROBES, _COSTLY_PROBES = 96, 16
+_NUMBERS = ("integer", "floating", "mixed-integer-float")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,22 +56,31 @@ def prepare(model: Any, table: Table, scale: str | None) -> tuple[Model, Table]:
     return adapted, named(adapted.source, table)
 
 
-def bind(model: Model, table: Table, *, plain: bool = False) -> Engine:
-    """The fastest back end that gives the model's own predictions; if ``plain``, the model itself."""
+def bind(model: Model, table: Table) -> Engine:
+    """The fastest back end that gives the model's own predictions."""
     order = model_order(model.source, table)
     ordered = table if order is None else table.select(order)
-    backends: list[Backend] = [Opaque(model, ordered)]
     notes: list[str] = []
     try:
-        if not plain and (fast := _fast(model, ordered, notes)):
-            _check(fast, backends[0], model, ordered)
-            backends.append(fast)
+        if fast := _fast(model, ordered, notes):
+            _check(fast, model, ordered)
     except Declined as reason:
-        notes = [f"The model is called as it is, which is slower, because {reason}."]
-    if order is not None:
-        select = partial(Table.select, order=order)
-        backends = [Encoded(backend.name, backend, select, order, len(order)) for backend in backends]
-    return Engine(model, table, backends[-1], notes, backends[0])
+        fast, notes = None, [f"The model is called as it is, which is slower, because {reason}."]
+    truth = _reordered(Opaque(model, ordered, fast.outputs if fast else None), order)
+    return Engine(model, table, _reordered(fast, order) if fast else truth, notes, truth)
+
+
+def itself(model: Model, table: Table, outputs: int) -> Backend:
+    """The back end that calls the model, whose number of ``outputs`` is known."""
+    order = model_order(model.source, table)
+    return _reordered(Opaque(model, table if order is None else table.select(order), outputs), order)
+
+
+def _reordered(backend: Backend, order: Ints | None) -> Backend:
+    """For the user's columns, where ``backend`` has them in the model's ``order``."""
+    if order is None:
+        return backend
+    return Encoded(backend.name, backend, partial(Table.select, order=order), order, len(order))
 
 
 def encoded_by(steps: list[Any], table: Table) -> Table:
@@ -77,17 +88,13 @@ def encoded_by(steps: list[Any], table: Table) -> Table:
         cells = transform(steps, table.build(table.values.copy()))
         # Nullable columns that pass through make the whole matrix one of objects.
         objects = isinstance(cells, np.ndarray) and cells.dtype == object
-        if objects and infer_dtype(cells.ravel(), skipna=False) in (
-            "integer",
-            "floating",
-            "mixed-integer-float",
-        ):
+        if objects and infer_dtype(cells.ravel(), skipna=False) in _NUMBERS:
             cells = cells.astype(np.float64)
         return Table.of(cells)
     except WhysoError as error:
         raise Declined(f"the pipeline's output is no table ({error})") from error
     except Exception as error:
-        raise ModelError(f"The model failed on these rows: {type(error).__name__}: {error}") from error
+        raise failure(error) from error
 
 
 def _fast(model: Model, table: Table, notes: list[str]) -> Backend | None:
@@ -126,16 +133,16 @@ def _in_context(model: Model, table: Table) -> Backend:
     return backend
 
 
-def _check(fast: Backend, truth: Backend, model: Model, table: Table) -> None:
-    """Compare the two on real rows and on rows mixed in all proportions."""
+def _check(fast: Backend, model: Model, table: Table) -> None:
+    """Compare it with the model on real rows and on rows mixed in all proportions."""
     rng = generator(0, "probe")
     count = _COSTLY_PROBES if fast.name.endswith("in-context") else _PROBES
     left, right = rng.integers(len(table), size=(2, count))
     masks = rng.random((count, fast.columns)) < rng.uniform(0, 1.5, (count, 1))
     query = left, right, masks, np.arange(count)
     with single_blas():  # BLAS's threads, once woken, would spin against whyso's for a tenth of a second
-        expected = truth.mix_batch(*query)
-        found = fast.mix_batch(*query) if fast.outputs == truth.outputs else np.inf
+        expected = model(table.build(mixed_rows(table.values, *query)), count)
+        found = fast.mix_batch(*query) if fast.outputs == expected.shape[1] else np.inf
     single = (
         fast.single or is_module(model.source) or any(column.dtype == np.float32 for column in table.columns)
     )

@@ -15,10 +15,10 @@ from whyso.engine.model import Model
 class Opaque(Backend):
     name = "opaque"
 
-    def __init__(self, model: Model, table: Table) -> None:
+    def __init__(self, model: Model, table: Table, outputs: int | None = None) -> None:
         self.table, self.columns, self.width = table, len(table.columns), row_width(table.values)
         self.concurrent = _gains_from_threads(model.source)
-        self._call = Caller(model, lambda some: table.build(table.values[some]))
+        self._call = Caller(model, lambda some: table.build(table.values[some]), outputs)
         self.outputs = self._call.outputs
 
     def mix_batch(self, left: Ints, right: Ints, masks: Bools, which: Ints) -> Floats:

@@ -13,7 +13,7 @@ from whyso.core.results.conditions import exactly
 from whyso.core.table import Table
 from whyso.engine import boosters
 from whyso.engine.backend import Backend
-from whyso.engine.choice import bind, prepare
+from whyso.engine.choice import bind, itself, prepare
 from whyso.engine.model import LABEL, adapt
 from whyso.methods.rules.decisions import Decisions, scale_for
 
@@ -85,7 +85,8 @@ class Goal:
     def _plain(self, scale: str) -> Backend:
         if scale == self.engine.model.scale:
             return self.engine.truth
-        return bind(adapt(self.model.source, scale), self.engine.table, plain=True).truth
+        outputs = 1 if scale == LABEL else self.engine.backend.outputs
+        return itself(adapt(self.model.source, scale), self.engine.table, outputs)
 
     @cached_property
     def _labels(self) -> Backend:
