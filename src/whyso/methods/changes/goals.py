@@ -48,7 +48,10 @@ class Goal:
         self.engine = bind(*prepare(model, table, None if wanted is None else natural))
         self.model = self.engine.model if wanted is not None else adapt(model, natural)
         answers = self.engine.backend.predict(usual)
-        self.labelled = wanted is None and scale_for(model, None, None) == LABEL
+        # A classifier's own decision need not be its likeliest class, unless whyso has read the model.
+        self.read = not self.engine.backend.name.endswith("opaque")
+        known = self.read and self.engine.model.scale == self.model.scale
+        self.labelled = wanted is None and not known and scale_for(model, None, None) == LABEL
         self.column, self.outputs = 0, self.engine.outputs
         self.target: int | None = None
         if wanted is None:
@@ -102,10 +105,9 @@ class Goal:
         return np.column_stack([answers, answers.argmax(axis=1) if self.scored else answers[:, self.column]])
 
     def ask(self, donors: Ints, careful: bool) -> Floats:
-        """A classifier's own decision need not be its likeliest class, unless whyso has read the model."""
+        """From the model itself, if ``careful``."""
         answers = (self.engine.truth if careful else self.engine.backend).gather(donors)
-        unread = self.engine.backend.name.endswith("opaque")
-        return self._joined(answers, donors if careful or unread else None)
+        return self._joined(answers, donors if careful or not self.read else None)
 
     def outcome(self, donors: Ints) -> Outcome:
         joined = self._joined(self._numbers.gather(donors), donors)
