@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyso.core.arrays import Bools, Ints
@@ -86,12 +87,12 @@ class Texts:
         """The column with one of ``names`` in place of each text, and nothing where that is missing."""
         if not pc.all(pc.equal(names, self.raw)).as_py():
             return with_nan(pc.if_else(self.missing, None, names).take(self.rows).to_pandas())
-        gaps = self.raw.filter(self.missing)
-        return with_nan(
-            (
-                pc.if_else(pc.is_in(self.cells, gaps), None, self.cells) if len(gaps) else self.cells
-            ).to_pandas()
-        )
+        cells, gaps = self.cells, self.raw.filter(self.missing)
+        if len(gaps):
+            cells = pa.chunked_array(
+                [_without(gaps, one) for one in pa.chunked_array(cells).chunks], cells.type
+            )
+        return with_nan(cells.to_pandas())
 
     def _may_hold(self, fits: Any) -> bool:
         """A look at a few of many texts spares free text the search for numbers and dates."""
@@ -130,6 +131,13 @@ class Texts:
             return False
         pairs = [text for text in self.texts.filter(~self.missing).to_pylist() if "," in text]
         return bool(pairs) and all(text[0] < text[2] for text in pairs)
+
+
+def _without(gaps: Any, texts: Any) -> Any:
+    """``texts`` with nulls in place of ``gaps``. Unlike Arrow's if_else, this copies no letter."""
+    known = pc.not_equal(texts, gaps[0]) if len(gaps) == 1 else pc.invert(pc.is_in(texts, gaps))
+    bits = pa.concat_arrays([pa.repeat(False, texts.offset), known]).buffers()[1]
+    return pa.Array.from_buffers(texts.type, len(texts), [bits, *texts.buffers()[1:]], offset=texts.offset)
 
 
 def with_nan(values: pd.Series) -> pd.Series:

@@ -86,10 +86,15 @@ def _trimmed(chunk: Any) -> Any:
     width = np.int64 if chunk.type == pa.large_string() else np.int32
     ends: Any = np.frombuffer(chunk.buffers()[1], width)[chunk.offset :][: len(chunk) + 1]
     letters = np.frombuffer(chunk.buffers()[2] or b" ", np.int8)  # the bytes of other alphabets are negative
-    if min(letters.take(at, mode="clip").min(initial=127) for at in (ends[:-1], ends[1:] - 1)) <= ord(" "):
+    first, last = (letters.take(at, mode="clip") for at in (ends[:-1], ends[1:] - 1))
+    if min(first.min(initial=127), last.min(initial=127)) <= ord(" "):
         chunk = pc.utf8_trim(chunk, BLANKS)
         short = np.ones(len(chunk), bool)
     else:
-        short = np.diff(ends) <= max(map(len, MISSING))
-    short[short] = pc.is_in(pc.ascii_lower(chunk.filter(short)), pa.array(MISSING)).to_numpy(False)
+        lengths, digits = np.diff(ends), (last >= ord("0")) & (last <= ord("9"))
+        short = (lengths <= max(map(len, MISSING))) & (
+            ~digits | (lengths == 0)
+        )  # no such word ends in a digit
+    if short.any():
+        short[short] = pc.is_in(pc.ascii_lower(chunk.filter(short)), pa.array(MISSING)).to_numpy(False)
     return pc.if_else(short, None, chunk) if short.any() else chunk
