@@ -107,7 +107,7 @@ __all__ = [
     "shap_interactions",
     "sufficient_subsets",
     "trepan",
-]  # fmt: skip
+]
 
 _HOMES = {
     "app.jobs.job": ["explain"],
@@ -115,13 +115,10 @@ _HOMES = {
     "app.explorer": ["explore"],
     "app.report": ["report"],
     "core.errors": ["InputError", "ModelError", "WhysoError"],
-    "core.results": ["Attribution", "Audit", "Effects", "Importance", "Interactions", "Subsets", "Clusters"],
-    "core.results.comparison": ["Comparison"],
-    "core.results.counterfactuals": ["Counterfactuals"],
-    "core.results.diversity": ["Alternatives", "Diversity"],
-    "core.results.history": ["History"],
-    "core.results.rules": ["Rules"],
-    "core.results.surrogates": ["DecisionSets", "RuleTree"],
+    "core.results": [
+        "Alternatives", "Attribution", "Audit", "Clusters", "Comparison", "Counterfactuals", "DecisionSets",
+        "Diversity", "Effects", "History", "Importance", "Interactions", "Rules", "RuleTree", "Subsets",
+    ],
     "core.settings": ["configure"],
     "core.storage": ["load", "save"],
     "methods.ale": ["ale"],
@@ -147,7 +144,7 @@ _HOMES = {
     "refine.audit": ["audit"],
     "refine.study": ["Study"],
     "tables.read": ["read_table"],
-}
+}  # fmt: skip
 
 if not TYPE_CHECKING:  # type checkers would otherwise accept any misspelt name
 

@@ -20,5 +20,7 @@ def in_proportion(weights: Floats, count: int, rng: np.random.Generator) -> Ints
 
 def sample_rows(count: int, most: int, seed: int) -> Ints:
     """Positions of at most ``most`` of ``count`` rows, in their order."""
-    rng = generator(seed, "rows")
-    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
+    whole("seed", seed, 0)
+    if count <= most:
+        return np.arange(count)
+    return np.sort(generator(seed, "rows").choice(count, most, replace=False))

@@ -32,13 +32,17 @@ def evaluating(module: Any) -> Iterator[None]:
                 part.training = training
 
 
+def first_float(module: Any, otherwise: Any = None) -> Any:
+    """A parameter or buffer that shows the module's device and precision."""
+    return next(filter(torch.is_floating_point, chain(module.parameters(), module.buffers())), otherwise)
+
+
 def as_tensor(module: Any, batch: Any) -> Any:
     """The batch on the module's device, and in its precision unless it holds an embedding's codes."""
     if not isinstance(batch, torch.Tensor):
         cells = batch.toarray() if hasattr(batch, "toarray") else np.asarray(batch)
         batch = torch.tensor(cells.astype(np.float64) if cells.dtype == object else cells)
-    held = (tensor for tensor in chain(module.parameters(), module.buffers()) if tensor.is_floating_point())
-    like = next(held, torch.empty(0))
+    like = first_float(module, torch.empty(0))
     codes = not batch.is_floating_point() and any(isinstance(m, torch.nn.Embedding) for m in module.modules())
     return batch.to(like.device, batch.dtype if codes else like.dtype)
 

@@ -88,7 +88,7 @@ def _result(method: str, done: list[tuple[Problem, Passes, Found]], fields: dict
                 stderr if stderr is None else stderr[:, :-1],
                 values[:, -1],
             )
-    if np.any(found.special):
+    if np.count_nonzero(found.special):
         fields["special"] = fields.get("special", 0) + np.concatenate([its.special for _, _, its in done])
     if found.heads:
         fields["heads"] = [_heads(one, rows) for one, _, its in done for rows in its.heads or ()]
@@ -102,7 +102,7 @@ def _result(method: str, done: list[tuple[Problem, Passes, Found]], fields: dict
         predicted = [problem.name(one.labels[k]) for _, one, _ in done for k in one.asked[:, 0]]
         labels = predicted[:1] if len(set(predicted)) == 1 else ["the predicted class"]
     base, biases = (
-        np.concatenate([np.zeros_like(one.prediction) + getattr(its, name) for _, one, its in done])
+        np.concatenate([np.zeros(one.prediction.shape) + getattr(its, name) for _, one, its in done])
         for name in ("base", "biases")
     )
     notes = [*problem.notes, *dict.fromkeys(one.note for _, _, one in done)]
@@ -153,7 +153,7 @@ class Mean:
     def add(self, rows: Ints, **parts: Any) -> None:
         if self._spread:
             parts["squares"] = np.square(parts["values"], dtype=np.float64)
-        cuts = [0, *(np.flatnonzero(np.diff(rows) != 1) + 1).tolist(), len(rows)]
+        cuts = [0, *((rows[1:] != rows[:-1] + 1).nonzero()[0] + 1).tolist(), len(rows)]
         for name, part in parts.items():
             if np.ndim(part):
                 total = self._sums.get(name)
@@ -178,12 +178,8 @@ def references_for(problem: Problem, work: int, size: int | None, seed: int) -> 
     By default they are as many as have ``work`` cells.
     """
     count = max(1, problem.references)
-    most = (
-        np.clip(work // problem.cells, _LEAST_REFERENCES, _MOST_REFERENCES)
-        if size is None
-        else whole("background_size", size, 2)
-    )
-    used = sample_rows(count, int(most), seed) if count > 1 else np.arange(1)
+    affordable = min(max(work // problem.cells, _LEAST_REFERENCES), _MOST_REFERENCES)
+    used = sample_rows(count, affordable if size is None else whole("background_size", size, 2), seed)
     note = f"{len(used):,} of the background's {count:,} rows are used; stderr counts that."
     return used, 1 - len(used) / count, note * (len(used) < count)
 

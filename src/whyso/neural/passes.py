@@ -1,7 +1,7 @@
 """Forward and backward passes of a problem's rows, in batches that fit in memory."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +9,17 @@ import numpy as np
 import torch
 
 from whyso.core.arrays import Floats, Ints
-from whyso.core.errors import InputError, ModelError, WhysoError
+from whyso.core.errors import ModelError, WhysoError
 from whyso.core.progress import advance
 from whyso.core.settings import settings
 from whyso.engine.model import failure
+from whyso.engine.torch_model import first_float
+from whyso.neural.one_pass import Pass, Points, Pulled
 from whyso.neural.problem import Problem
 from whyso.neural.sites import Site
-from whyso.neural.tracing.codes import Codes, CodesMet, Source
+from whyso.neural.tracing.codes import Codes, CodesMet
 from whyso.neural.tracing.folding import Folding
-from whyso.neural.tracing.trace import Rules, Trace, Unclear, note
+from whyso.neural.tracing.trace import Rules, Trace, Unclear
 
 PLAIN = Rules({})
 # The first batch, of so many cells for each MB, shows what the model needs. A code counts as many.
@@ -42,28 +44,13 @@ class Batch:
     """The sum of the slopes times the reference's cells."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Pass:
-    scores: Any
-    trace: Trace
-    leaves: list[Any]
-    gaps: list[Any]
-    mixtures: list[Any]
-    site: Site | None
-
-
 class Passes:
     """A row's cells are those of all its inputs, flattened. A code moves from 0, the reference's, to 1."""
 
     def __init__(self, problem: Problem, rules: Rules = PLAIN, layer: Any = None, fold: bool = False) -> None:
         self.problem, self.rules, self.layer = problem, rules, layer
         self.folding: Folding | None = None
-        held = (
-            one
-            for one in (*problem.module.parameters(), *problem.module.buffers())
-            if one.is_floating_point()
-        )
-        like = next(held, None)
+        like = first_float(problem.module)
         first = torch.as_tensor(next(iter(problem.inputs.values()))[:0].copy()) if like is None else like
         self.device, self.dtype = first.device, first.dtype if first.is_floating_point() else torch.float32
         self.averaged = False
@@ -73,21 +60,27 @@ class Passes:
         self.names: dict[int, str] = {}
         self.asked: Any = None
         """(rows, explained outputs): their positions; -1 until the predicted one is known."""
+        self.predicting = problem.output is None and not problem.every_output
+        """Whether each row's highest output is the explained one."""
+        self.labels: list[Any] = []
         self.prediction: Any = None
         self.coded = np.zeros(problem.cells, bool)
         """The cells that the model has been seen to take as codes."""
-        self.shape: tuple[int, ...] | None = None
+        self.activations: Any = None
+        """The layer's output for the last batch, less the reference's."""
         weight = sum(
             one[0].size * (1 if one.dtype.kind == "f" else _CODE_CELLS) for one in problem.inputs.values()
         )
         self._size, self._most = max(1, settings().memory_mb * _FIRST_CELLS // weight), _MOST_ROWS
-        self._reference: tuple[Any, _Pass] | None = None
-        if (
-            fold
-            and layer is None
-            and any("BatchNorm" in type(part).__name__ for part in problem.module.modules())
-        ):
+        self._reference: tuple[Any, Pass] | None = None
+        norms = ("BatchNorm" in type(part).__name__ for part in problem.module.modules())
+        if fold and layer is None and any(norms):
             self._plan()
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """Of a row's cells, if they are a layer's."""
+        return None if self.activations is None else tuple(self.activations.shape[1:])
 
     def _plan(self) -> None:
         """A pass of no rows costs next to nothing, but not every model takes one."""
@@ -155,44 +148,30 @@ class Passes:
         self._size = max(
             1, int(room * len(rows) / (2 * done.trace.bytes + 64 * len(rows) * self.problem.cells))
         )
-        numbers = _numbers(scores)
-        if all(move is None for move in moves):
-            self._record(rows, numbers)
+        numbers, each = _numbers(scores), np.arange(len(rows))[:, None]
+        unmoved = all(move is None for move in moves)
+        if unmoved:
+            self._choose(rows, numbers)
         asked = self.asked[rows]
-        values = np.take_along_axis(numbers, asked, axis=1)
-        base = np.take_along_axis(_numbers(other.scores), asked, axis=1) if other else 0.0
-        base = numbers.mean(axis=1, keepdims=True) + 0 * values if self.centred else base
-        if not backward:
-            return Batch(some, numbers, values, base)
-        if not scores.requires_grad:
-            raise ModelError("The model's output has no gradient with respect to its input.")
-        parts = [
-            self._backward(done, other, column, k < asked.shape[1] - 1) for k, column in enumerate(asked.T)
-        ]
-        wide = torch.promote_types(self.dtype, torch.float32)
-        slopes, shares, biases, reference = (
-            torch.stack(part, -1).to(wide).numpy(force=True) for part in zip(*parts, strict=True)
-        )
-        if not np.isfinite(shares).all():
-            raise ModelError(
-                "The model's gradient is NaN or infinite at one of the points that the method needs."
-            )
-        return Batch(some, numbers, values, base, slopes, shares, biases, reference)
+        values, base = numbers[each, asked], _numbers(other.scores)[each, asked] if other else 0.0
+        if unmoved:
+            self.prediction[rows] = values
+        if self.centred:
+            base = numbers.mean(axis=1, keepdims=True) + 0 * values
+        return Batch(some, numbers, values, base, *self._backward(done, other, asked) if backward else ())
 
-    def _record(self, rows: Ints, scores: Floats) -> None:
+    def _choose(self, rows: Ints, scores: Floats) -> None:
         problem = self.problem
         if self.asked is None:
             chosen, self.labels = problem.model.chosen(problem.output, scores.shape[1])
-            self.predicting = problem.output is None and not problem.every_output
-            self.asked = np.tile([-1] if self.predicting else chosen, (len(problem), 1))
-            self.prediction = np.full(self.asked.shape, np.nan)
+            self.asked = np.array([[-1] if self.predicting else chosen]).repeat(len(problem), axis=0)
+            self.prediction = self.asked * np.nan
         if self.predicting:
             self.asked[rows, 0] = np.where(
                 self.asked[rows, 0] < 0, scores.argmax(axis=1), self.asked[rows, 0]
             )
-        self.prediction[rows] = np.take_along_axis(scores, self.asked[rows], axis=1)
 
-    def _based(self, rows: Ints, references: Any) -> _Pass:
+    def _based(self, rows: Ints, references: Any) -> Pass:
         """The references' pass. It is kept, since the next batch often has the same."""
         key = (
             len(rows),
@@ -204,11 +183,8 @@ class Passes:
             done = self._forward(
                 rows, references, self.rules, torch.zeros(1, 1, dtype=self.dtype, device=self.device)
             )
-            self._reference = key, _Pass(done.scores.detach(), done.trace, [], [], [], done.site)
+            self._reference = key, Pass(done.scores.detach(), done.trace, done.site)
         return self._reference[1]
-
-    def _tensor(self, cells: Any) -> Any:
-        return torch.as_tensor(cells).to(self.device, self.dtype if cells.dtype.kind == "f" else None)
 
     def _forward(
         self,
@@ -221,115 +197,53 @@ class Passes:
         replay: Any = None,
         ends: Any = None,
         planning: bool = False,
-    ) -> _Pass:
-        problem, count, width, first = self.problem, len(rows), self.problem.cells, 0
-        given = {key: self._tensor(cells[rows]) for key, cells in problem.fixed.items()}
-        leaves, gaps = [], []
-        for key, cells in problem.inputs.items():
-            own, known = self._tensor(cells[rows]), references is not None and key in problem.background
-            other = self._tensor(problem.background[key][references]) if known else None
-            point, gap, size = own, own if other is None else own - other, cells[0].size
-            if own.is_floating_point():
-                if alpha is not None:
-                    point = (
-                        own + (_of(alpha, first, size, own) - 1) * gap
-                        if other is None
-                        else torch.lerp(other, own, _of(alpha, first, size, own))
-                    )
-                point = (
-                    (point if shift is None else point + _of(shift, first, size, own))
-                    .detach()
-                    .requires_grad_()
-                )
-            with torch.enable_grad():
-                given[key] = point.clone()
-            note(given[key])["shadow"] = Source(own, other, first, width, known or len(problem.inputs) == 1)
-            leaves.append(point)
-            gaps.append(gap)
-            first += size
+    ) -> Pass:
+        problem, count, width = self.problem, len(rows), self.problem.cells
+        points = Points(problem, rows, references, alpha, shift, self.device, self.dtype)
         mixture = torch.ones(1, 1, dtype=self.dtype, device=self.device) if alpha is None else alpha
         codes = Codes(
             (mixture if shift is None else mixture + shift).expand(count, width), self.dtype, self.averaged
         )
         trace = Trace(rules, count, codes, self.folding and self.folding.start(planning), self.names)
         trace.replay = replay
-        with ExitStack() as stack:
-            site = (
-                stack.enter_context(Site(self.layer, trace, ends))
-                if isinstance(self.layer, torch.nn.Module)
-                else None
-            )
+        site = Site(self.layer, trace, ends) if isinstance(self.layer, torch.nn.Module) else None
+        with site or nullcontext():
             try:
                 with trace:
-                    scores = problem.scores(given, count)
+                    scores = problem.scores(points.arguments, count)
             except (WhysoError, MemoryError, Unclear, CodesMet):
                 raise
             except Exception as error:
                 raise failure(error) from error
         for cells in codes.seen:
             self.coded[(cells[cells > 0].numpy(force=True) - 1) % width] = True
-        done = _Pass(
-            scores,
-            trace,
-            leaves,
-            gaps,
-            [*codes.shares],
-            site or (Site.last_map(trace) if self.layer else None),
-        )
+        site = site or (Site.last_map(trace) if self.layer else None)
+        done = Pass(scores, trace, site, points, tuple(codes.shares))
+        points.arguments.clear()
         trace.release()
         return done
 
-    def _backward(self, done: _Pass, other: _Pass | None, column: Ints, again: bool) -> tuple[Any, ...]:
-        trace, count = done.trace, len(column)
-        trace.absorbed = trace.codes.reference = done.scores.new_zeros(count)
-        trace.codes.credit = None
-        start = torch.zeros_like(done.scores).scatter_(
-            1, torch.as_tensor(column, device=self.device)[:, None], 1.0
-        )
-        start -= self.centred / start.shape[1]
-        live = (
-            [done.site.leaf]
-            if done.site
-            else [leaf for leaf in done.leaves if leaf.requires_grad] + done.mixtures
-        )
-        try:
-            slopes = torch.autograd.grad(done.scores, live, start, retain_graph=again, allow_unused=True)
-        except RuntimeError as error:
-            raise failure(error) from error
-        if done.site and slopes[0] is None:
-            raise InputError("The model does not use this layer's first output. Choose the layer after it.")
-        found = (
-            torch.zeros_like(leaf) if one is None else one for leaf, one in zip(live, slopes, strict=True)
-        )
+    def _backward(self, done: Pass, other: Pass | None, asked: Ints) -> list[Any]:
+        """The fields of `Pulled`, with the explained outputs along a last axis."""
+        if not done.scores.requires_grad:
+            raise ModelError("The model's output has no gradient with respect to its input.")
+        wide, parts = torch.promote_types(self.dtype, torch.float32), []
+        for k, column in enumerate(asked.T):
+            start = np.full(done.scores.shape, -self.centred / done.scores.shape[1])
+            start[np.arange(len(column)), column] += 1
+            start = torch.as_tensor(start, dtype=done.scores.dtype, device=self.device)
+            pulled = done.backward(start, other, again=k < asked.shape[1] - 1)
+            parts.append([one.to(wide).numpy(force=True)[..., None] for one in pulled])
         if done.site:
-            slopes, gap = done.site.by_row(next(found)), done.site.gap(other.site if other else None)
-            self.shape = tuple(slopes.shape[1:])
-            self.activations = gap
-            rest = (slopes * (done.site.gap(None) - gap)).reshape(count, -1).sum(1)
-            return slopes.reshape(count, -1), (slopes * gap).reshape(count, -1), trace.absorbed, rest
-        parts = [
-            next(found) if leaf.requires_grad else torch.zeros_like(leaf, dtype=self.dtype)
-            for leaf in done.leaves
-        ]
-        slopes, shares = (
-            torch.cat([part.reshape(count, -1) for part in kind], dim=1)
-            for kind in (parts, map(torch.mul, parts, done.gaps))
+            self.activations = done.site.gap(other.site if other else None)
+        fields = (
+            parts[0] if len(parts) == 1 else [np.concatenate(one, -1) for one in zip(*parts, strict=True)]
         )
-        rest = trace.codes.reference
-        for part, leaf, gap in (
-            zip(parts, done.leaves, done.gaps, strict=True) if self.rules.method == "LRP" else ()
-        ):
-            rest = rest + (part * (leaf - gap)).reshape(count, -1).sum(1)
-        if trace.codes.credit is not None:
-            slopes, shares = (part + trace.codes.credit[1:].view(count, -1) for part in (slopes, shares))
-        return slopes, shares, trace.absorbed, rest
-
-
-def _of(move: Any, first: int, size: int, like: Any) -> Any:
-    """The part of ``alpha`` or ``shift`` for one input."""
-    if move.shape[1] == 1:
-        return move.reshape(-1, *[1] * (like.ndim - 1))
-    return move[:, first : first + size].reshape(-1, *like.shape[1:])
+        if not np.isfinite(Pulled(*fields).shares).all():
+            raise ModelError(
+                "The model's gradient is NaN or infinite at one of the points that the method needs."
+            )
+        return fields
 
 
 def _numbers(scores: Any) -> Floats:

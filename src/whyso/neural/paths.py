@@ -87,7 +87,9 @@ class _Ways:
         self.passes, self.rows, self.references = passes, rows, references
         self.way, self.alpha = np.empty(0, np.intp), np.empty(0)
         self.values = self.rates = np.empty((0, passes.asked.shape[1]))
-        self._arrival, self._shares = np.empty(0, np.intp), []  # type: tuple[Ints, list[Any]]
+        self._shares: list[Any] = []
+        self._arrival: Ints = np.empty(0, np.intp)
+        """For each point, its position among the shares, which stay in the order of their computation."""
 
     def refine(self, tolerance: float, most: int) -> int:
         """The number of ways that stay above the tolerance."""

@@ -75,14 +75,15 @@ class Problem:
         if isinstance(answer, Mapping):
             answer = answer[self._entry(answer)]
         scores = next(tensors_in(answer), None)
-        if scores is None or (rows > 1 and scores.shape[:1] != (rows,)):
-            got = type(answer).__name__ if scores is None else f"shape {tuple(scores.shape)}"
+        shape = () if scores is None else tuple(scores.shape)
+        if scores is None or (rows > 1 and shape[:1] != (rows,)):
+            got = type(answer).__name__ if scores is None else f"shape {shape}"
             raise ModelError(f"The model returned {got} for {rows} rows. Its first axis must be theirs.")
-        if scores.ndim == 3 and predicts_tokens(self.module):
+        if len(shape) == 3 and predicts_tokens(self.module):
             mask = given.get("decoder_attention_mask" if "decoder_input_ids" in given else "attention_mask")
             last = -1 if mask is None else mask.cumsum(1).argmax(1)
             scores = scores[torch.arange(rows), last if self.position is None else self.position]
-        scores = scores.reshape(rows, -1)
+        scores = scores.reshape(rows, -1)  # traced like any operation, so the model's last one is checked too
         return (
             scores if self.link is None else scores.softmax(1) if self.link == "softmax" else scores.sigmoid()
         )
@@ -124,4 +125,4 @@ class Found:
 
 def pairs(rows: Ints, references: Any) -> tuple[Ints, Any]:
     """Every row with every reference. A batch shares its reference as far as it can."""
-    return np.tile(rows, len(references)), np.repeat(references, len(rows))
+    return rows[None].repeat(len(references), axis=0).ravel(), references.repeat(len(rows))

@@ -141,14 +141,8 @@ def lrp(
                 raise unknown("layer", place, [*_PLACES, *filter(None, modules)])
             passes.names = {id(part): name for name, part in passes.problem.module.named_parameters()}
         passes.centred = predicts_tokens(passes.problem.module) and passes.problem.link is None
-        return _relevance(
-            passes,
-            "the default rules"
-            if rule is None
-            else f"rule {rule}"
-            if isinstance(rule, str)
-            else "the given rules",
-        )
+        words = f"rule {rule}" if isinstance(rule, str) else "the given rules"
+        return _relevance(passes, "the default rules" if rule is None else words)
 
     given = Given(model, X, output, background, tokenizer, **more)
     return explain(

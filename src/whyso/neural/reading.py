@@ -68,7 +68,9 @@ class Given:
             if tokenizer is not None or processor is not None:
                 raise InputError("tokenizer and processor are for a Hugging Face model.")
             return self._estimator(module, compared, scores, by_attention)
-        model = adapt(module, self.scale or ("margin" if "margin" in offers(module)[1] else None))
+        model = adapt(module, self.scale)
+        if self.scale is None and model.scale == "probability":
+            model = adapt(module, "margin")
         key, output = None, self.output
         if model.classes is None and tokenizer is None:  # a string names an entry of the module's dict
             named = isinstance(output, tuple) and isinstance(output[0], str)
@@ -84,11 +86,9 @@ class Given:
             problem, fields = self._images(start, processor if holds_pictures(self.X) else self.processor)
         else:
             problem, fields = self._one(start)
-        return [
-            replace(
-                _linked(problem), every_output=problem.every_output and not hasattr(module, "main_input_name")
-            )
-        ], fields
+        if problem.every_output and hasattr(module, "main_input_name"):  # Hugging Face's have too many
+            problem = replace(problem, every_output=False)
+        return [_linked(problem)], fields
 
     def _estimator(
         self, model: Any, compared: bool, scores: bool, by_attention: bool
@@ -120,11 +120,11 @@ class Given:
                 same_columns("background", list(background), "X", list(X))
                 background = background[list(X)]
         cells = np.atleast_2d(_cells("X", X, start.module))
-        problem = replace(start, inputs={0: cells}, every_output=cells.ndim == 2)
-        if background is not None:
-            problem = replace(
-                problem, background={0: _like(cells, background, start.module)}, fill="the background"
-            )
+        stand_ins = {} if background is None else {0: _like(cells, background, start.module)}
+        fill = "the background" if stand_ins else start.fill
+        problem = replace(
+            start, inputs={0: cells}, background=stand_ins, fill=fill, every_output=cells.ndim == 2
+        )
         if cells.ndim > 2:
             return problem, {"shape": cells.shape[1:]}
         if isinstance(X, pd.DataFrame):
@@ -240,4 +240,4 @@ def _linked(problem: Problem) -> Problem:
                 "scale='probability' needs a module with one input. End yours in a softmax instead."
             )
         model(problem.inputs[0][[0, 0]], 2)
-    return replace(problem, link=call.link)
+    return problem if call.link is None else replace(problem, link=call.link)

@@ -73,13 +73,8 @@ def _windows(problem: Problem, window: Any, stride: Any) -> Bools:
     found, first = [], 0
     for cells in problem.inputs.values():
         shape: Any = cells.shape[1:] or (1,)
-        channels = (
-            len(shape) - 1
-            if len(shape) == 3 and shape[2] < min(5, shape[0])
-            else 0
-            if len(shape) > 2
-            else None
-        )
+        last = len(shape) == 3 and shape[2] < min(5, shape[0])
+        channels = None if len(shape) < 3 else 2 * last  # their axis
         usual = [
             n if k == channels else max(1, n // _WINDOWS_ACROSS) if len(shape) > 1 else 1
             for k, n in enumerate(shape)

@@ -26,9 +26,8 @@ def read(model: Any) -> Reading:
     if outer["name"] == "gblinear":
         raise Declined("the booster is linear, not made of trees")
     inner = outer.get("gbtree", outer)["model"]
-    best = (
-        None if boosters.is_raw(model) else booster.attr("best_iteration")
-    )  # only the estimators stop there
+    # Only the estimators stop at their best iteration.
+    best = None if boosters.is_raw(model) else booster.attr("best_iteration")
     trees = inner["trees"][: None if best is None else inner["iteration_indptr"][int(best) + 1]]
     if not trees:
         raise Declined("the booster has no trees")
@@ -56,11 +55,8 @@ def read(model: Any) -> Reading:
         sizes.cumsum() - sizes, [len(t["categories_nodes"]) for t in trees]
     )
     threshold[nodes] = np.nan
-    left[nodes], right[nodes], missing_left[nodes] = (
-        right[nodes],
-        left[nodes],
-        ~missing_left[nodes],
-    )  # its sets go right
+    left[nodes], right[nodes] = right[nodes], left[nodes]  # its sets go right
+    missing_left[nodes] = ~missing_left[nodes]
     cover = joined("sum_hessian", np.float64) if "sum_hessian" in trees[0] else np.empty(0)
     known = xgboost_levels(outer)
     return Reading(

@@ -17,10 +17,8 @@ Outcome = TypeVar("Outcome")
 Asking: TypeAlias = Generator[Ints, Floats, Outcome]
 """Yields candidates, and is sent the model's answers."""
 _GROWING = 0.6  # of the budget; the rest is kept for taking changes back
-_ROUNDS, _CONSIDERED = (
-    60,
-    20,
-)  # a round asks about so small a part of the budget, chosen from so many times more
+_ROUNDS = 60  # a round asks about so small a part of the budget
+_CONSIDERED = 20  # and chooses that from so many times more
 
 
 @dataclass(frozen=True, eq=False)

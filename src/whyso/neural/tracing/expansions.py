@@ -73,23 +73,14 @@ def _cosine(op: Op) -> Any:
 
 def _bag(op: Op) -> Any:
     rows = functional.embedding(op.args[0], op.arg(1, "weight"))
-    weights = (
-        torch.ones_like(rows[..., 0])
-        if op.kwargs.get("per_sample_weights") is None
-        else op.kwargs["per_sample_weights"]
-    )
     if op.args[0].ndim != 2 or op.kwargs.get("padding_idx") is not None:
         raise ModelError(
             "An EmbeddingBag can be explained only with a row of codes for each input, and no padding."
         )
-    mode = op.kwargs.get("mode", "mean")
-    return (
-        rows.amax(1)
-        if mode == "max"
-        else rows.mean(1)
-        if mode == "mean"
-        else (rows * weights[..., None]).sum(1)
-    )
+    mode, weights = op.kwargs.get("mode", "mean"), op.kwargs.get("per_sample_weights")
+    if mode == "sum":
+        return (rows if weights is None else rows * weights[..., None]).sum(1)
+    return rows.amax(1) if mode == "max" else rows.mean(1)
 
 
 def _random(op: Op) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
@@ -52,8 +53,11 @@ _IN_PLACE = {"iadd": "add", "isub": "sub", "imul": "mul", "itruediv": "div", "id
 def describe(func: Any) -> tuple[str, bool]:
     """The operation's plain name, and whether it overwrites its first operand."""
     name = getattr(func, "__name__", "")
-    if name == "__get__":
-        return func.__self__.__name__, False
+    return (func.__self__.__name__, False) if name == "__get__" else _plain_name(name)
+
+
+@cache
+def _plain_name(name: str) -> tuple[str, bool]:
     bare = name.strip("_").removeprefix("special_").removeprefix("linalg_")
     if name.startswith("__"):
         return _IN_PLACE.get(bare) or _OPERATORS.get(bare, bare), bare in _IN_PLACE

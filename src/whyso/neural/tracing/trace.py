@@ -57,7 +57,14 @@ class Trace(TorchFunctionMode):  # type: ignore[misc]
         self.replay: list[Any] | None = None
         """The tape of the reference's pass, once there is one."""
         self.absorbed: Any = 0.0
-        self.bytes, self.turn, self.layers, self.feature_map, self.layer_name = 0, 0, 0, None, ""
+        self.turn = 0
+        """The next entry of ``replay``."""
+        self.bytes = 0
+        """Of the results that a backward pass may hold on to."""
+        self.layers = 0
+        """How many have run. A softmax that none follows is the model's last function."""
+        self.feature_map: Any = None
+        self.layer_name = ""
         self._kept: dict[int, list[Any]] = {}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -104,10 +111,7 @@ class Trace(TorchFunctionMode):  # type: ignore[misc]
                 op.func = getattr(torch.Tensor, op.name, None) or getattr(torch.nn.functional, name)
             if op.kind == "move":
                 return func(*op.args, **op.kwargs)
-            if name not in (
-                "add",
-                "relu",
-            ):  # the others' backward passes need what is about to be overwritten
+            if name not in ("add", "relu"):  # the others' backward passes need what is overwritten
                 before = args[0].clone()
                 note(before).update(note(args[0]))
                 op.args, op.live = mapped(lambda one: before if one is args[0] else one, (op.args, live))
