@@ -157,6 +157,13 @@ def test_titanic_in_raw_columns():
     np.testing.assert_allclose(whyso.shap(model, chosen, background=rows).values, expected, atol=1e-12)
 
 
+def test_a_selection_of_no_rows_is_an_empty_table():
+    rows = people()[0][:4]
+    none = whyso.shap(classifier(), rows, background=rows)[rows["rating"].to_numpy() > 99]
+    assert none.to_frame().shape == (0, rows.shape[1])
+    assert none.conservation.empty
+
+
 def test_the_result_is_labelled():
     result = whyso.shap(classifier(), X[5:9], background=X[:20])
     one = whyso.shap(classifier(), X[5:9], background=X[:20], output="low")

@@ -10,14 +10,15 @@ from typing import Any
 import jinja2
 import matplotlib
 import numpy as np
+import pandas as pd
 
 from whyso.core.errors import InputError
 from whyso.core.files import replacing
-from whyso.core.results import Audit, Comparison, Curve, Diversity, History, Result
+from whyso.core.results import Attribution, Audit, Curve, History, Interactions, Result
 from whyso.core.words import number, series, shown
 from whyso.methods.clusters import cluster_subsets
 from whyso.plots import plot
-from whyso.plots.overview import long_form, overview
+from whyso.plots.overview import overview
 from whyso.refine.sentences import MEANINGS
 from whyso.refine.study import Study
 from whyso.refine.study.history import score_rows, shown_score
@@ -72,22 +73,25 @@ def _image(result: Any, **options: Any) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def _result_page(result: Any) -> str:
+def _result_page(result: Result) -> str:
     frame = result.to_frame()
-    frame = frame if long_form(result) else frame.reset_index(allow_duplicates=True)
-    asked = result.disputed if isinstance(result, Diversity) else None
-    if asked is not None:
-        asked = asked.iloc[:, :_MOST_COLUMNS].reset_index(names="row", allow_duplicates=True).astype(object)
+    by_row = isinstance(result, Interactions) or (isinstance(result, Attribution) and not result.views)
+    if by_row or any(frame.index.names):  # any other index only counts the table's lines
+        frame = frame.reset_index(allow_duplicates=True)
     return pages.get_template("result.html").render(
-        unlabelled=asked,
         result=result,
         images=[_image(result, **options) for options in overview(result)],
-        table=frame.iloc[:_MOST_ROWS, :_MOST_COLUMNS].astype(object),
+        table=_start(frame),
         size=frame.shape,
-        disputed=result.disagreements()[:20].reset_index(names="input", allow_duplicates=True)
-        if isinstance(result, Comparison)
-        else None,
+        appendices=[
+            (title, caption, _start(table.reset_index(allow_duplicates=True)))
+            for title, caption, table in result.appendices()
+        ],
     )
+
+
+def _start(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.iloc[:_MOST_ROWS, :_MOST_COLUMNS].astype(object)
 
 
 def _history(result: History) -> dict[str, Any]:

@@ -3,21 +3,17 @@
 from typing import Any
 
 from whyso.core.results import (
+    Alternatives,
     Attribution,
     Clusters,
     Comparison,
-    Counterfactuals,
+    Diversity,
     Effects,
     Importance,
     Interactions,
     LayerMaps,
-    Rules,
     Subsets,
-    TopInputs,
-    Visuals,
 )
-from whyso.core.results.diversity import Alternatives, Diversity
-from whyso.core.results.surrogates import Surrogate
 
 
 def overview(result: Any) -> list[dict[str, Any]]:
@@ -58,11 +54,3 @@ def overview(result: Any) -> list[dict[str, Any]]:
         case Alternatives() if result.scores.empty:
             return []
     return [{}]
-
-
-def long_form(result: Any) -> bool:
-    """Whether the result's table says in its columns what a row is, and so needs no index."""
-    listed = (
-        Effects | Subsets | Clusters | Rules | Surrogate | Counterfactuals | LayerMaps | TopInputs | Visuals
-    )
-    return isinstance(result, listed) or (isinstance(result, Attribution) and bool(result.views))

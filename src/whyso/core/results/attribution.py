@@ -11,10 +11,11 @@ import pandas as pd
 
 from whyso.core.arrays import Floats
 from whyso.core.errors import InputError, locate
-from whyso.core.results.base import Explanation
+from whyso.core.results.base import Explanation, positions
 from whyso.core.results.view import View
 
-_BY_ROW = ("values", "stderr", "base", "prediction", "fidelity", "biases", "special")
+_ARRAYS_BY_ROW = ("values", "stderr", "base", "prediction", "fidelity", "biases", "special")
+_LISTS_BY_ROW = ("views", "predicted", "heads")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -55,25 +56,20 @@ class Attribution(Explanation):
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, rows: Any) -> "Attribution":
-        batch = self._with_rows()
-        if isinstance(rows, str):
-            raise InputError(f"A result is indexed by row. For a feature, use result.to_frame()[{rows!r}].")
-        chosen = np.arange(len(self))[rows]
+        chosen = positions(rows, len(self))
         at = np.atleast_1d(chosen)
-        part = batch._indexed(chosen, self.data.iloc[at])
-        part = replace(part, heads=[self.heads[i] for i in at]) if self.heads else part
-        if self.views is None and self.predicted is None:
+        part = self._with_rows()._indexed(chosen, self.data.iloc[at])
+        lists: dict[str, Any] = {
+            name: [items[i] for i in at] for name in _LISTS_BY_ROW if (items := getattr(self, name))
+        }
+        part = replace(part, **lists)
+        if part.predicted and len(set(part.predicted)) == 1:
+            part = replace(part, outputs=part.predicted[:1])
+        if not part.views or len(part.views) > 1:
             return part
-        views, predicted = (
-            self.views and [self.views[i] for i in at],
-            self.predicted and [self.predicted[i] for i in at],
-        )
-        outputs = predicted[:1] if predicted and len(set(predicted)) == 1 else self.outputs
-        part = replace(part, views=views, predicted=predicted, outputs=outputs)
-        if not views or len(views) != 1:
-            return part
-        own: Any = ... if views[0].kind == "image" else np.s_[..., : len(views[0].names), :]
-        return replace(part, features=views[0].names, values=part.values[own], stderr=part.stderr[own])
+        [view] = part.views
+        unpadded: Any = ... if view.kind == "image" else np.s_[..., : len(view.names), :]
+        return replace(part, features=view.names, values=part.values[unpadded], stderr=part.stderr[unpadded])
 
     def batched(self) -> "Attribution":
         """With its row axis, also if it is one row's. Any features but an image's lie along one axis."""
@@ -84,14 +80,14 @@ class Attribution(Explanation):
 
     def _indexed(self, index: Any, data: pd.DataFrame) -> "Attribution":
         arrays: dict[str, Any] = {
-            name: v[index] for name in _BY_ROW if (v := getattr(self, name)) is not None
+            name: v[index] for name in _ARRAYS_BY_ROW if (v := getattr(self, name)) is not None
         }
         return replace(self, data=data, **arrays)
 
     def flat(self) -> "Attribution":
         """With its row axis, and one axis for all features."""
         batch = self._with_rows()
-        shape = len(batch), -1, batch.base.shape[1]
+        shape = len(batch), prod(batch.values.shape[1:-1]), batch.base.shape[1]
         return replace(batch, values=batch.values.reshape(shape), stderr=batch.stderr.reshape(shape))
 
     @property
@@ -109,7 +105,8 @@ class Attribution(Explanation):
         """By row and output: how the prediction less the base splits into input, biases and a remainder."""
         flat = self.flat()
         reached = np.nansum(flat.values, axis=1) + (0 if flat.special is None else flat.special)
-        total, biases = flat.prediction - flat.base, 0 * reached if flat.biases is None else flat.biases
+        total = flat.prediction - flat.base
+        biases = 0 * reached if flat.biases is None else flat.biases
         parts = {"total": total, "input": reached, "biases": biases, "remainder": total - reached - biases}
         return pd.DataFrame({name: part.ravel() for name, part in parts.items()}, self._by_output())
 
@@ -131,7 +128,7 @@ class Attribution(Explanation):
             chosen = 0 if output is None else locate("output", output, self.outputs)
             return pd.DataFrame(values[:, :, chosen], index=self.data.index, columns=columns)
         index = self._by_output()
-        return pd.DataFrame(values.swapaxes(1, 2).reshape(len(index), -1), index=index, columns=columns)
+        return pd.DataFrame(values.swapaxes(1, 2).reshape(-1, len(columns)), index, columns)
 
     def by_pixel(self, row: int, values: Floats) -> Floats:
         """(height, width, outputs): the sum over the channels of an image's ``values``."""

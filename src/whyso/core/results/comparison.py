@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from whyso.core.arrays import Floats
 from whyso.core.errors import unknown
-from whyso.core.results.base import Explanation
+from whyso.core.results.base import Appendix, Explanation
 from whyso.core.results.view import View
 from whyso.core.words import number
 
@@ -97,16 +97,13 @@ class Comparison(Explanation):
 
     def disagreements(self) -> pd.DataFrame:
         """A row for each input, the most disputed first, with the part that each method puts on top."""
-        tops = np.nan_to_num(self.values, nan=-np.inf).argmax(axis=2).T
+
+        def top(i: int, values: Floats) -> Any:
+            return None if np.isnan(values).all() else self.names(i)[np.nanargmax(values)]
+
         rows = [
-            [
-                own,
-                *(
-                    None if np.isnan(self.values[k, i, j]) else self.names(i)[j]
-                    for k, j in enumerate(tops[i])
-                ),
-            ]
-            for i, own in enumerate(self.consensus)
+            [agreement, *(top(i, values) for values in self.values[:, i])]
+            for i, agreement in enumerate(self.consensus)
         ]
         frame = pd.DataFrame(rows, self.data.index.to_flat_index(), ["agreement", *self.methods])
         return frame.iloc[np.argsort(self.consensus, kind="stable")]
@@ -118,19 +115,19 @@ class Comparison(Explanation):
             columns[name], columns[f"{name} stderr"], _ = averaged(values)
         return pd.DataFrame(columns | {"seconds": self.seconds}, self._index)
 
-    def _repr_html_(self) -> str:
-        table = self.disagreements()[:5].to_html(notebook=True)
-        words = "<p>The most disputed inputs, with the part that each method puts on top:</p>"
-        return f"{super()._repr_html_().removesuffix('</div>')}{words}{table}</div>"
+    def appendices(self) -> list[Appendix]:
+        caption = "The most disputed inputs, with the part that each method puts on top."
+        disputed = self.disagreements()[:20].rename_axis("input")
+        return [Appendix("Where the methods disagree", caption, disputed)]
 
-    def __repr__(self) -> str:
+    def lines(self) -> list[str]:
         frame = self.to_frame()
         table = frame[["rank"]].rename_axis(None)
         for name in self.measures:
             if frame[name].notna().any():
                 table[name] = _in_words(frame[name].to_numpy(), frame[f"{name} stderr"].to_numpy())
         table["seconds"] = ["" if np.isnan(one) else number(one, 2) for one in self.seconds]
-        return "\n".join([self.summary(), *(f"Note: {note}" for note in self.notes), table.to_string()])
+        return table.to_string().split("\n")
 
 
 def _in_words(means: Floats, errors: Floats) -> list[str]:

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whyso.core.arrays import Ints
-from whyso.core.errors import InputError
-from whyso.core.results.base import Explanation
+from whyso.core.results.base import Explanation, positions
 from whyso.core.results.conditions import exactly
 from whyso.core.words import number, shown
 
@@ -66,9 +65,7 @@ class Counterfactuals(Explanation):
         return iter(self.found)
 
     def __getitem__(self, rows: Any) -> Any:
-        if isinstance(rows, str):
-            raise InputError("A result is indexed by row. For a table of the answers, use result.to_frame().")
-        at = np.arange(len(self))[rows]
+        at = positions(rows, len(self))
         if not at.ndim:
             return self.found[at]
         starts = np.cumsum([0, *map(len, self.found)])
@@ -80,15 +77,15 @@ class Counterfactuals(Explanation):
             evaluations=self.evaluations[at],
         )
 
-    def __repr__(self) -> str:
-        lines = [self.summary(), *(f"Note: {note}" for note in self.notes)]
+    def lines(self) -> list[str]:
+        lines = []
         for label, own in zip(self.data.index[:_MOST_ROWS], self.found, strict=False):
             lines.append(f"row {shown(label)}" + ": none found" * (not own))
             lines += [
                 f"  {one}  (output {shown(one.output)}: from {number(one.before)} to {number(one.after)})"
                 for one in own
             ]
-        return "\n".join(lines + [f"and {len(self) - _MOST_ROWS:,} more rows"] * (len(self) > _MOST_ROWS))
+        return lines + [f"and {len(self) - _MOST_ROWS:,} more rows"] * (len(self) > _MOST_ROWS)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each answer, and one that says so for each explained row without any."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whyso.core.arrays import Floats
-from whyso.core.results.base import Result
+from whyso.core.results.base import Appendix, Result
 from whyso.core.results.surrogates import RuleTree
 from whyso.core.words import series
 
@@ -68,6 +68,16 @@ class Diversity(Result):
                 pd.DataFrame(getattr(self, name)).mask(np.eye(len(frame)) > 0).max()
             )
         return frame.rename_axis("member")
+
+    def appendices(self) -> list[Appendix]:
+        if self.disputed is None:
+            return []
+        caption = (
+            "The members disagree most on these unlabelled rows, so their labels best show which member is "
+            "right."
+        )
+        rows = self.disputed.index.to_flat_index().rename("row")
+        return [Appendix("Rows to label", caption, self.disputed.set_axis(rows))]
 
     def summary(self) -> str:
         if len(self.overlap) == 1:

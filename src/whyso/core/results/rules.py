@@ -10,7 +10,7 @@ import pandas as pd
 
 from whyso.core.arrays import Bools, Ints
 from whyso.core.errors import InputError, whole
-from whyso.core.results.base import Explanation
+from whyso.core.results.base import Explanation, positions
 from whyso.core.results.conditions import Cells, Condition, in_words
 from whyso.core.results.view import View
 from whyso.core.words import number, shown
@@ -111,17 +111,14 @@ class Rules(Explanation):
         return iter(self.rules)
 
     def __getitem__(self, rows: Any) -> Any:
-        if isinstance(rows, str):
-            raise InputError("A result is indexed by row. For a table of the rules, use result.to_frame().")
-        at = np.arange(len(self))[rows]
+        at = positions(rows, len(self))
         if not at.ndim:
             return self.rules[at]
         return replace(self, rules=[self.rules[i] for i in at], index=self.index[at])
 
-    def __repr__(self) -> str:
+    def lines(self) -> list[str]:
         lines = [f"row {shown(label)}: {rule!r}" for label, rule in zip(self.index[:20], self, strict=False)]
-        more = [f"and {len(self) - len(lines):,} more rows"] * (len(self) > len(lines))
-        return "\n".join([self.summary(), *(f"Note: {note}" for note in self.notes), *lines, *more])
+        return lines + [f"and {len(self) - len(lines):,} more rows"] * (len(self) > len(lines))
 
     def matches(self, X: Any) -> Bools:
         """(rows, rules)"""

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whyso.core.arrays import Bools, Floats, Ints
-from whyso.core.errors import InputError
-from whyso.core.results.base import Explanation
+from whyso.core.results.base import Explanation, positions
 from whyso.core.results.view import View
 from whyso.core.words import shown
 
@@ -70,9 +69,7 @@ class Subsets(Explanation):
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, rows: Any) -> Any:
-        if isinstance(rows, str):
-            raise InputError("A result is indexed by row. For a table of the subsets, use result.to_frame().")
-        chosen = np.arange(len(self))[rows]
+        chosen = positions(rows, len(self))
         at = np.atleast_1d(chosen)
         part = replace(
             self,
@@ -112,15 +109,12 @@ class Subsets(Explanation):
 
     def counts(self) -> pd.DataFrame:
         """By output and feature: the share of the inputs with subsets in which the feature is in one."""
+        worded = bool(self.views and self.views[0].kind == "text")
         rows = [
-            (one.output, name, i)
+            (one.output, name.casefold() if worded else name, i)
             for i, own in enumerate(self.found)
             for one in own
-            for name in (
-                one.features
-                if not self.views or self.views[i].kind != "text"
-                else map(str.casefold, one.features)
-            )
+            for name in one.features
         ]
         frame = pd.DataFrame(rows, columns=["output", "feature", "input"], dtype=object).drop_duplicates()
         inputs = frame.groupby("output", sort=False)["input"].nunique()

@@ -1,6 +1,5 @@
 """Small models that imitate the user's: a tree of m-of-n tests, and two-level decision sets."""
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -32,13 +31,6 @@ class Surrogate(Explanation):
         low, high = (f"{end:.3f}" for end in self.fidelity_interval)
         measure = "Fidelity" if self.classes else "Fidelity (R²)"
         return f"{super().summary()} {measure} {self.fidelity:.3f} ({low} to {high}) on {rows}."
-
-    def __repr__(self) -> str:
-        return "\n".join([self.summary(), *(f"Note: {note}" for note in self.notes), *self.lines()])
-
-    @abstractmethod
-    def lines(self) -> list[str]:
-        """The surrogate as indented text."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
