@@ -76,6 +76,13 @@ def test_a_curve_is_drawn_on_the_users_axes():
     assert ax.get_xticklabels()[-1].get_text() == "missing"
 
 
+def test_top_limits_the_figures_of_subsets():
+    rows = np.ones((9, 6))
+    found = whyso.sufficient_subsets(lambda X: X.sum(axis=1), rows, background=0 * rows, threshold=5)
+    assert "in 3 inputs" in whyso.plot(found, kind="curve", top=3).axes[0].get_title("left")
+    assert len(whyso.plot(found[0], top=2).axes[0].get_yticks()) == 2
+
+
 @pytest.mark.parametrize("feature", list(X))
 def test_dependence_has_a_dot_for_every_row(feature):
     ax = whyso.plot(whyso.shap(classifier(), X[:60], background=X[:9]), feature=feature).axes[0]
@@ -89,6 +96,8 @@ def test_dependence_has_a_dot_for_every_row(feature):
         ("shap", {"kind": "beeswarn"}, "Did you mean 'beeswarm'"),
         ("importance", {"output": 1}, "output has no meaning"),
         ("ale", {"output": 7}, "no output 7"),
+        ("ale", {"feature": "any", "top": 2}, "top has no meaning"),
+        ("ale", {"ax": Figure().add_subplot(), "top": 2}, "one feature's curve"),
     ],
 )
 def test_bad_options(name, options, message):

@@ -100,7 +100,7 @@ def _history(result: History) -> dict[str, Any]:
 
 
 def _audit_page(result: Audit, template: str, **more: Any) -> str:
-    output = result.classes[-1] if result.classes else 0
+    output = result.output
     position = result.shap.outputs.index(output)
     example = int(result.shap.prediction[:, position].argmax())
     findings = result.findings

@@ -121,7 +121,7 @@ def plot(
         ax: Axes of your own to draw on.
         output: The class or output to draw.
         feature: The feature for ``"dependence"``, the features for ``"curves"``, or a surface's pair.
-        top: How many features to draw, the largest effects first; or how many texts, images or anchors.
+        top: How many features to draw, the largest effects first; or how many inputs or subsets.
 
     >>> import whyso
     >>> result = whyso.shap(lambda X: X.sum(axis=1), [[1, 2]], background=[[0, 0]])
@@ -149,9 +149,8 @@ def plot(
     options = {name: value for name, value in given.items() if value is not None}
     if idle := options.keys() - inspect.signature(kinds[kind]).parameters.keys():
         raise InputError(f"{min(idle)} has no meaning for kind={kind!r}.")
-    return kinds[kind](
-        result.batched() if isinstance(result, Attribution | Interactions) else result, ax, **options
-    ).figure
+    result = result.batched() if isinstance(result, Attribution | Interactions) else result
+    return kinds[kind](result, ax, **options).figure
 
 
 def _default(result: Any, feature: Any) -> str | None:

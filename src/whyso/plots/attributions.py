@@ -33,16 +33,10 @@ def _output(result: Attribution, output: Any) -> int:
     return style.output_of(result, output)
 
 
-def _with_value(result: Attribution, j: int) -> str:
-    name = result.features[j]
-    value = f" = {text(shown(result.data[name].iloc[0]), 22, 1)}" if name in result.data else ""
-    return text(name) + value
-
-
 def _title(ax: Axes, result: Attribution, count: int) -> None:
     rest = style.top_of(count, len(result.features))
     rows = "one row" if len(result) == 1 else f"{len(result):,} rows"
-    ax.set_title(f"{result.method} of {rows}{rest}", fontsize=10, loc="left")
+    style.title(ax, f"{result.method} of {rows}{rest}")
 
 
 def waterfall(result: Attribution, ax: Axes | None, *, output: Any = None, top: int = 12) -> Axes:
@@ -52,7 +46,8 @@ def waterfall(result: Attribution, ax: Axes | None, *, output: Any = None, top: 
     o = _output(result, output)
     values, base, end = result.values[0, :, o], result.base[0, o], result.prediction[0, o]
     order = _ranked(values[None], top + (len(values) == top + 1))
-    labels, steps = [_with_value(result, j) for j in order], list(values[order])
+    labels = [style.with_value(result.features[j], result.data) for j in order]
+    steps = list(values[order])
     errors = list(Z95 * result.stderr[0, order, o])
     if len(order) < len(values):
         labels.append(f"{len(values) - len(order):,} other features")
@@ -97,7 +92,7 @@ def bar(result: Attribution, ax: Axes | None, *, output: Any = None, top: int = 
     values = result.values[..., o]
     order = _ranked(values, top)
     if len(result) == 1:
-        ax = style.feature_rows(ax, [_with_value(result, j) for j in order])
+        ax = style.feature_rows(ax, [style.with_value(result.features[j], result.data) for j in order])
         lengths, errors = values[0, order], result.stderr[0, order, o]
         ax.set_xlabel(f"effect on the {style.measure(result, o)}")
     else:
@@ -162,11 +157,10 @@ def beeswarm(result: Attribution, ax: Axes | None, *, output: Any = None, top: i
 def dependence(result: Attribution, ax: Axes | None, *, output: Any = None, feature: Any = None) -> Axes:
     """One feature's attributions against its values; by default the most influential feature's."""
     o, rows = _output(result, output), sample_rows(len(result), 5 * _MOST_DOTS, 0)
-    j = (
-        _ranked(result.values[..., o], 1)[0]
-        if feature is None
-        else locate("feature", feature, result.features)
-    )
+    if feature is None:
+        j = int(_ranked(result.values[..., o], 1)[0])
+    else:
+        j = locate("feature", feature, result.features)
     name = result.features[j]
     if name not in result.data:
         raise InputError(f"{name!r} has no values of its own to draw: it is a group of columns, or private.")
@@ -197,7 +191,7 @@ def dependence(result: Attribution, ax: Axes | None, *, output: Any = None, feat
         )
         ax.axvline(0, color=GREY, lw=1, zorder=0)
         ax.set_xlabel(f"effect on the {style.measure(result, o)}")
-    ax.set_title(f"{result.method} of {text(name, 50)}", fontsize=10, loc="left")
+    style.title(ax, f"{result.method} of {text(name, 50)}")
     return ax
 
 

@@ -4,22 +4,22 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
-from whyso.core.errors import InputError, locate
+from whyso.core.errors import InputError
 from whyso.core.results import Clusters
 from whyso.plots import style, views
 from whyso.plots.style import GREY, LINES, text
 
 
-def _label(result: Clusters, output: Any) -> Any:
-    outputs = list(result.radius)
-    return outputs[locate("output", output, outputs)]
+def _of_output(result: Clusters, frame: pd.DataFrame, output: Any) -> pd.DataFrame:
+    return frame if output is None else frame[frame["output"] == style.label_of(list(result.radius), output)]
 
 
 def clusters(result: Clusters, ax: Axes | None, *, output: Any = None, top: int = 12) -> Axes:
     """The largest clusters, by their typical members or their pixels, with each model's share."""
-    table = result.table if output is None else result.table[result.table["output"] == _label(result, output)]
+    table = _of_output(result, result.table, output)
     table = table.loc[table.index.isin(table["subsets"].nlargest(top).index)]
     several = table["output"].nunique() > 1
     heads = [f"{text(label, 14, 1)}: " * several for label in table["output"]]
@@ -56,9 +56,7 @@ def scores(result: Clusters, ax: Axes | None, *, output: Any = None) -> Axes:
     """Each model's answers on each model's subsets."""
     if result.scores is None:
         raise InputError("kind='scores' is for a result of contrast_subsets.")
-    frame = (
-        result.scores if output is None else result.scores[result.scores["output"] == _label(result, output)]
-    )
+    frame = _of_output(result, result.scores, output)
     pairs = {
         (judge, finder): own
         for finder, judge in product(result.models, repeat=2)

@@ -20,12 +20,13 @@ def _labels(result: Comparison) -> list[str]:
 
 def ranking(result: Comparison, ax: Axes | None) -> Axes:
     """A panel for each measure. On your own axes, the area alone."""
-    names = [name for name, values in result.measures.items() if not np.isnan(values).all()]
-    names, rows = (
-        [name for name in names if name not in ("deletion", "insertion")],
-        np.arange(len(result.methods)),
-    )
+    names = [
+        name
+        for name, values in result.measures.items()
+        if name not in ("deletion", "insertion") and not np.isnan(values).all()
+    ]
     names += ["seconds"] * bool(np.isfinite(result.seconds).any())
+    rows = np.arange(len(result.methods))
     if ax is None:
         figure = style.picture(2.2 + 1.5 * max(3, len(names)), 1.5 + 0.3 * len(rows))
         axes = list(figure.subplots(1, len(names), sharey=True, squeeze=False).flat)
@@ -95,7 +96,7 @@ def curves(result: Comparison, ax: Axes | None) -> Axes:
         lines += panel.plot(SHARES, result.chance[:, side].mean(axis=0), ":", color=INK, lw=2)
         style.tidy(panel).xaxis.set_major_formatter(PercentFormatter(1))
         panel.set_xlabel(f"parts {done}, the most relevant first", fontsize=9)
-        panel.set_title(title, fontsize=10, loc="left")
+        style.title(panel, title)
     axes[0].set_ylabel(f"mean {result.unit}", fontsize=9)
     place: dict[str, Any] = {} if ax else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     axes[-1].legend(lines, [*_labels(result), "random order"], frameon=False, fontsize=9, **place)
@@ -111,11 +112,11 @@ def agreement(result: Comparison, ax: Axes | None) -> Axes:
         ax.text(column, row, words, ha="center", va="center", size=8, color=colour)
     ax.set_yticks(range(len(labels)), labels)
     ax.set_xticks(range(len(labels)), labels, rotation=40, ha="right")
-    ax.set_title("How far the methods order the parts alike", fontsize=10, loc="left")
+    style.title(ax, "How far the methods order the parts alike")
     return ax
 
 
-def disputed(result: Comparison, ax: Axes | None, *, top: int = 15) -> Axes:
+def disputed(result: Comparison, ax: Axes | None, *, top: int | None = None) -> Axes:
     """The input on which the methods agree least. Each method's largest value has the full colour."""
     i = int(np.argsort(result.consensus, kind="stable")[0])
     names, labels = result.names(i), _labels(result)
@@ -126,24 +127,22 @@ def disputed(result: Comparison, ax: Axes | None, *, top: int = 15) -> Axes:
         f"{text(shown(result.explained[i]), 30, 1)}: where the methods agree least"
     )
     if result.views is None:
-        order = np.argsort(-np.abs(values).max(axis=0), kind="stable")[:top]
+        order = np.argsort(-np.abs(values).max(axis=0), kind="stable")[: top or 15]
         ax = style.feature_rows(ax, [text(names[j]) for j in order], 5 + 0.35 * len(labels))
         style.signed_cells(ax, values[:, order].T, "share of the method's largest value")
         ax.set_xticks(range(len(labels)), labels, rotation=40, ha="right")
-        ax.set_title(title, fontsize=10, loc="left")
+        style.title(ax, title)
         return ax
+    style.refuse_top(top, "a text, sequence or image, which is drawn whole")
     view, colours = result.views[i], style.SIGNED((1 + 0.8 * values) / 2)
     if view.kind != "image":
         ax = views.written(ax, [(label, view, own) for label, own in zip(labels, colours, strict=True)])
-        ax.set_title(f"{title}. Red is for, blue against", fontsize=10, loc="left")
+        style.title(ax, f"{title}. Red is for, blue against")
         return ax
     if ax is not None:
         raise InputError("This figure has an image for each method, so it cannot go on your axes.")
-    axes, light = (
-        views.tiles(None, len(labels) + 1),
-        0.45 + 0.55 * views.coloured(view).mean(axis=2, keepdims=True),
-    )
-    pictures = [views.coloured(view), *(light * own[view.segments, :3] for own in colours)]
+    axes = views.tiles(None, len(labels) + 1)
+    pictures = [views.coloured(view), *(views.tinted(view, own[view.segments]) for own in colours)]
     for one, picture, label in zip(axes, pictures, ["the image", *labels], strict=True):
         one.imshow(picture, interpolation="nearest")
         one.set_title(label, fontsize=9)

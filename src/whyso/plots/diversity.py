@@ -11,17 +11,18 @@ from whyso.core.results import Alternatives, Diversity
 from whyso.plots import style
 from whyso.plots.style import DOWN, INK, text
 
+_ACROSS = 4
 _BLUES = LinearSegmentedColormap.from_list("none to all", ["#FFFFFF", DOWN, "#00456E"]).with_extremes(
     bad="#EEEEEE"
 )
 
 
-def _panels(ax: Axes | None, count: int, width: float, height: float, across: int = 4) -> list[Axes]:
+def _panels(ax: Axes | None, count: int, width: float, height: float) -> list[Axes]:
     if ax is not None and count > 1:
         raise InputError(f"This figure has {count} panels, and ax holds one. Leave ax out.")
     if ax is not None:
         return [ax]
-    across, down = min(count, across), -(-count // across)
+    across, down = min(count, _ACROSS), -(-count // _ACROSS)
     figure = style.picture(1.2 + width * across, height * down)
     return [style.tidy(figure.add_subplot(down, across, i + 1)) for i in range(count)]
 
@@ -44,7 +45,7 @@ def _pairs(ax: Axes | None, matrices: dict[str, Any], most: float = 1.0) -> Axes
     for panel, (title, values) in zip(panels, matrices.items(), strict=True):
         _numbers(panel, np.where(np.eye(count), np.nan, values), most, "{:z.2f}")
         panel.set(xticks=range(count), yticks=range(count), xlabel="member", ylabel="member")
-        panel.set_title(title, fontsize=10, loc="left")
+        style.title(panel, title)
     return panels[0]
 
 
@@ -78,7 +79,7 @@ def features(result: Diversity | Alternatives, ax: Axes | None, *, top: int = 15
     _numbers(ax, shown.to_numpy(), 1.0, "{:.0%}")
     ax.set_xticks(range(shown.shape[1]), shown.columns)
     ax.set(xlabel=shown.columns.name, ylim=(len(shown) - 0.5, -0.5))
-    ax.set_title("Reliance" + style.top_of(len(shown), len(result.reliance)), fontsize=10, loc="left")
+    style.title(ax, "Reliance" + style.top_of(len(shown), len(result.reliance)))
     return ax
 
 
@@ -89,10 +90,10 @@ def gradients(result: Diversity, ax: Axes | None, *, top: int = 20) -> Axes:
         image = panel.imshow(
             values.T[order], style.SIGNED, vmin=-1, vmax=1, aspect="auto", interpolation="nearest"
         )
-        names = [text(name, 24, 1) if i % 4 == 0 else "" for name in result.reliance.index[order]]
+        names = [text(name, 24, 1) if i % _ACROSS == 0 else "" for name in result.reliance.index[order]]
         panel.set_yticks(range(len(order)), names)
         panel.set(xticks=[], xlabel="rows")
-        panel.set_title(f"Member {i}", fontsize=10, loc="left")
+        style.title(panel, f"Member {i}")
     panel.figure.colorbar(image, ax=panels, aspect=30, pad=0.02).set_label("gradient of length 1", fontsize=9)
     return panel
 
@@ -118,7 +119,7 @@ def boundaries(result: Diversity, ax: Axes | None, *, output: Any = None) -> Axe
         panel.set(xlim=plane.grids[0][[0, -1]], ylim=plane.grids[1][[0, -1]])
         panel.scatter(plane.points[:, 0], plane.points[:, 1], s=7, c="white", edgecolors=INK, linewidths=0.4)
         panel.set(xlabel=text(plane.features[0], 30), ylabel=text(plane.features[1], 30))
-        panel.set_title(f"Member {i}", fontsize=10, loc="left")
+        style.title(panel, f"Member {i}")
     unit = f"probability of {text(result.classes[at], 20, 1)}" if result.classes else "prediction"
     panel.figure.colorbar(image, ax=panels, aspect=30, pad=0.02).set_label(unit, fontsize=9)
     return panel

@@ -20,17 +20,17 @@ _MOST_LEVELS, _MOST_ICE = 12, 60
 
 
 def curves(
-    result: Effects, ax: Axes | None, *, output: Any = None, feature: Any = None, top: int = 12
+    result: Effects, ax: Axes | None, *, output: Any = None, feature: Any = None, top: int | None = None
 ) -> Axes:
     """A panel for each of the features with the largest effects, or for those that ``feature`` names."""
     every = output is None and 2 < len(result.outputs) <= len(style.LINES)
     outputs = list(range(len(result.outputs))) if every else [style.output_of(result, output)]
     if feature is not None:
+        style.refuse_top(top, "features that are named")
         drawn = [result[name] for name in (feature if isinstance(feature, list) else [feature])]
     else:
-        drawn = sorted(result.curves, key=lambda curve: -curve.spread[outputs].sum())[
-            : top if ax is None else 1
-        ]
+        largest = sorted(result.curves, key=lambda curve: -curve.spread[outputs].sum())
+        drawn = largest[: top or (12 if ax is None else 1)]
     if not drawn or not all(isinstance(curve, Curve) for curve in drawn):
         raise InputError("Curves are for single features. Draw a pair with kind='heatmap'.")
     if ax is not None and len(drawn) > 1:
@@ -135,9 +135,5 @@ def surface(result: Effects, ax: Axes | None, *, output: Any = None, feature: An
         axis.set_ticks(at, [text(shown(grid[k]), 18, 1) for k in at], fontsize=8)
         axis.set_label_text(text(name, 50))
     ax.tick_params(axis="x", labelrotation=90 if len(pair.grid[0]) > 6 else 0)
-    ax.set_title(
-        result.method + "; dots mark cells without rows" * bool((pair.counts == 0).any()),
-        fontsize=10,
-        loc="left",
-    )
+    style.title(ax, result.method + "; dots mark cells without rows" * bool((pair.counts == 0).any()))
     return ax

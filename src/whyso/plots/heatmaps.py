@@ -19,8 +19,7 @@ _COLOURS = LinearSegmentedColormap.from_list("verdicts", ["#67001F", RED, "#FFFF
 
 def _output(result: Audit, output: Any) -> int:
     """By default the class that directions refer to."""
-    wanted = output if output is not None else result.classes[-1] if result.classes else 0
-    return locate("output", wanted, result.shap.outputs)
+    return locate("output", result.output if output is None else output, result.shap.outputs)
 
 
 def impact_by_class(result: Audit, method: str = "SHAP") -> pd.DataFrame:
@@ -92,7 +91,7 @@ def _heatmap(result: Audit, ax: Axes | None, frame: pd.DataFrame, top: int, widt
 
 
 def _title(ax: Axes, result: Audit, title: str) -> Axes:
-    ax.set_title(title + style.top_of(len(ax.get_yticks()), len(result.findings)), fontsize=10, loc="left")
+    style.title(ax, title + style.top_of(len(ax.get_yticks()), len(result.findings)))
     return ax
 
 

@@ -17,7 +17,7 @@ def bar(result: Importance, ax: Axes | None, *, top: int = 20) -> Axes:
     ax.axvline(0, color=GREY, lw=1)
     without = "shuffled" if "shuffles" in result.interval else "left out"
     ax.set_xlabel(f"{text(result.unit, 50, 1)} when {without}, with 95% intervals")
-    ax.set_title(result.method + style.top_of(len(order), len(result.features)), fontsize=10, loc="left")
+    style.title(ax, result.method + style.top_of(len(order), len(result.features)))
     return ax
 
 
@@ -30,7 +30,7 @@ def heatmap(result: Importance, ax: Axes | None, *, top: int = 30) -> Axes:
     style.signed_cells(ax, result.by_class[order], "drop in the class's recall")
     names = [text(name, 18, 1) for name in result.classes]
     ax.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 5 else 0)
-    ax.set_title(result.method + style.top_of(len(order), len(result.features)), fontsize=10, loc="left")
+    style.title(ax, result.method + style.top_of(len(order), len(result.features)))
     return ax
 
 
@@ -46,5 +46,5 @@ def verdicts(result: Audit, ax: Axes | None, *, top: int = 20) -> Axes:
     ax.bar_label(bars, findings["verdict"].tolist(), padding=4, fontsize=8)
     ax.margins(x=0.2)
     ax.set_xlabel(f"mean size of the effect on {text(result.outcome, 50)} (SHAP)")
-    ax.set_title("Verdicts" + style.top_of(len(findings), len(result.findings)), fontsize=10, loc="left")
+    style.title(ax, "Verdicts" + style.top_of(len(findings), len(result.findings)))
     return ax

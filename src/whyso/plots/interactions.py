@@ -32,7 +32,7 @@ def heatmap(result: Interactions, ax: Axes | None, *, output: Any = None, top: i
     what = "interaction" if len(result) == 1 else "mean size of the interaction"
     style.signed_cells(ax, cells[:-1, :-1], f"{what} in the {style.measure(result, o)}")
     ax.set_xticks(range(len(order)), [str(i + 1) for i in range(len(order))])
-    ax.set_title(result.method + style.top_of(len(order), len(strongest)), fontsize=10, loc="left")
+    style.title(ax, result.method + style.top_of(len(order), len(strongest)))
     return ax
 
 

@@ -23,13 +23,9 @@ def share(value: float) -> str:
     """Nothing short of all is rounded to 100%, and nothing above none to 0%."""
     if np.isnan(value):
         return "no rows"
-    return (
-        "<0.1%"
-        if 0 < value < 0.001
-        else ">99.9%"
-        if 0.999 < value < 1
-        else f"{value:.1%}".replace(".0%", "%")
-    )
+    if 0 < value < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < value < 1 else f"{value:.1%}".replace(".0%", "%")
 
 
 def _listed(
@@ -105,7 +101,7 @@ def _in_place(result: Rules, drawn: list[Anchor], ax: Axes | None) -> Axes:
         colours[rule.positions] = to_rgba(LINES[0] if rule.certified else GREY, 0.4)
         blocks.append((_remark(rule) + "; no part needs to stay" * (not rule.conditions), view, colours))
     ax = views.written(ax, blocks)
-    ax.set_title(_title(result, len(drawn)), fontsize=10, loc="left")
+    style.title(ax, _title(result, len(drawn)))
     return ax
 
 

@@ -25,7 +25,7 @@ def confusion(result: Audit, ax: Axes | None) -> Axes:
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel="predicted class", ylabel="true class")
     kind = "cross-validated" if result.exploratory else "held-out" if result.held_out else "in-sample"
-    ax.set_title(f"{counts.sum():,} {kind} rows", fontsize=10, loc="left")
+    style.title(ax, f"{counts.sum():,} {kind} rows")
     return ax
 
 
@@ -69,5 +69,5 @@ def rounds(result: History, ax: Axes | None, colors: list[str] | None = None) ->
     ax.fill_between([], [], color="#E4E4E4", label="features removed so far")
     ax.grid(axis="y", color=GREY, lw=0.3)
     ax.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
-    ax.set_title("What refining cost (cross-validated, exploratory)", fontsize=10, loc="left")
+    style.title(ax, "What refining cost (cross-validated, exploratory)")
     return ax

@@ -5,11 +5,13 @@ import textwrap
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from whyso.core.errors import locate
+from whyso.core.errors import InputError, locate
+from whyso.core.words import shown
 
 UP, DOWN, GREY, INK = "#D55E00", "#0072B2", "#999999", "#222222"
 LINES = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -59,6 +61,15 @@ def text(value: Any, width: int = 36, lines: int = 2) -> str:
     return "\n".join(wrapped).replace("$", r"\$")
 
 
+def with_value(name: Any, rows: pd.DataFrame) -> str:
+    """A feature with its value in the first row. A group of columns has none."""
+    return text(name) + (f" = {text(shown(rows[name].iloc[0]), 22, 1)}" if name in rows else "")
+
+
+def title(ax: Axes, words: str) -> None:
+    ax.set_title(words, fontsize=10, loc="left")
+
+
 def feature_rows(ax: Axes | None, labels: list[str], width: float = 8.0) -> Axes:
     """Axes with a row for each label, the first on top, and room for them all."""
     tall = any("\n" in label for label in labels)
@@ -92,6 +103,16 @@ def worded_rows(ax: Axes | None, sentences: list[str], headings: list[bool]) -> 
 def output_of(result: Any, output: Any) -> int:
     """The position of the output to draw; by default the last."""
     return len(result.outputs) - 1 if output is None else locate("output", output, result.outputs)
+
+
+def label_of(outputs: list[Any], output: Any) -> Any:
+    """The output that the user names by its label or its position."""
+    return outputs[locate("output", output, outputs)]
+
+
+def refuse_top(top: int | None, figure: str) -> None:
+    if top is not None:
+        raise InputError(f"top has no meaning for {figure}.")
 
 
 def measure(result: Any, output: int | None) -> str:

@@ -8,9 +8,9 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from whyso.core.errors import InputError, locate
+from whyso.core.errors import InputError
 from whyso.core.results import Subset, Subsets
-from whyso.core.words import number, shown
+from whyso.core.words import number
 from whyso.plots import style, views
 from whyso.plots.style import DOWN, GREY, INK, LINES, text
 
@@ -20,7 +20,7 @@ _HIDDEN = (0.45, 0.55, 0.68)  # unlike any grey, so that a hidden pixel is not t
 def _found(result: Subsets, output: Any) -> list[list[Subset]]:
     if output is None:
         return result.found
-    label = result.outputs[locate("output", output, result.outputs)]
+    label = style.label_of(result.outputs, output)
     return [[one for one in own if one.output == label] for own in result.found]
 
 
@@ -31,13 +31,8 @@ def _answer(result: Subsets, label: Any, value: float) -> str:
 
 def _whole(result: Subsets, i: int, own: list[Subset]) -> str:
     answers = result.prediction[i]
-    k = (
-        result.outputs.index(own[0].output)
-        if own
-        else answers.argmin()
-        if result.at_most
-        else answers.argmax()
-    )
+    likeliest = answers.argmin() if result.at_most else answers.argmax()
+    k = result.outputs.index(own[0].output) if own else likeliest
     return _answer(result, result.outputs[k], answers[k])
 
 
@@ -48,12 +43,12 @@ def _nothing(result: Subsets, ax: Axes | None) -> Axes:
     return ax
 
 
-def inputs(result: Subsets, ax: Axes | None, *, output: Any = None, top: int = 8) -> Axes:
-    """The subsets in place: in a table's one row, or in the first ``top`` texts, sequences or images."""
+def inputs(result: Subsets, ax: Axes | None, *, output: Any = None, top: int | None = None) -> Axes:
+    """The subsets in place: ``top`` features of a table's one row, or ``top`` texts, sequences or images."""
     found = _found(result, output)
     if result.views is None:
-        return _row(result, found, ax)
-    shown_rows = sorted(range(len(result)), key=lambda i: not found[i])[:top]
+        return _row(result, found, ax, top or 40)
+    shown_rows = sorted(range(len(result)), key=lambda i: not found[i])[: top or 8]
     if result.views[0].kind == "image":
         return _images(result, found, shown_rows, ax)
     blocks = []
@@ -61,9 +56,8 @@ def inputs(result: Subsets, ax: Axes | None, *, output: Any = None, top: int = 8
         colours = np.zeros((len(result.views[i].names), 4))
         for n, one in reversed(list(enumerate(found[i]))):
             colours[one.positions] = to_rgba(LINES[n] if n < len(LINES) else GREY, 0.4)
-        values = ", ".join(number(one.value) for one in found[i][: len(LINES)]) + ", …" * (
-            len(found[i]) > len(LINES)
-        )
+        values = ", ".join(number(one.value) for one in found[i][: len(LINES)])
+        values += ", …" * (len(found[i]) > len(LINES))
         rest = f"Each subset alone: {values}" if values else "No subset"
         blocks.append((f"{_whole(result, i, found[i])}. {rest}", result.views[i], colours))
     ax = views.written(ax, blocks)
@@ -86,25 +80,22 @@ def _images(result: Subsets, found: list[list[Subset]], rows: list[int], ax: Axe
             rest = 0.8 * np.array(_HIDDEN) + 0.2 * picture.mean(axis=2, keepdims=True)
             share = f"{kept.sum():,} pixels" if kept.size <= 4096 else f"{kept.mean():.1%} of pixels"
             shown_ones.append((np.where(kept, picture, rest), f"{share}: {number(one.value)}"))
-        for one_ax, (image, title) in zip(
-            axes, shown_ones[ax is not None and bool(found[i]) :], strict=False
-        ):
+        if ax is not None and found[i]:
+            del shown_ones[0]
+        for one_ax, (image, title) in zip(axes, shown_ones, strict=False):
             one_ax.imshow(image, interpolation="nearest")
             one_ax.set_title(title, fontsize=9)
     return grid[0, 0]
 
 
-def _row(result: Subsets, found: list[list[Subset]], ax: Axes | None) -> Axes:
+def _row(result: Subsets, found: list[list[Subset]], ax: Axes | None, top: int) -> Axes:
     if len(found) != 1:
         raise InputError(f"This figure shows one row, and there are {len(found):,}. Choose one: result[0].")
     own = found[0][:12]
     names = list(dict.fromkeys(name for one in own for name in one.features))
     if not names:
         return _nothing(result, ax)
-    values = [
-        f" = {text(shown(result.data[n].iloc[0]), 22, 1)}" if n in result.data else "" for n in names[:40]
-    ]
-    labels = [text(name) + value for name, value in zip(names, values, strict=False)]
+    labels = [style.with_value(name, result.data) for name in names[:top]]
     ax = style.feature_rows(ax, labels, 4.5 + 0.6 * len(own))
     for n, one in enumerate(own):
         heights = [names.index(name) for name in one.features]
@@ -118,17 +109,17 @@ def _row(result: Subsets, found: list[list[Subset]], ax: Axes | None) -> Axes:
     ax.set(xlim=(-0.6, len(own) - 0.4), xlabel=f"subset, and the {result.unit} with it alone")
     ax.grid(axis="y", color="#eeeeee")
     more = style.top_of(len(labels), len(names))
-    ax.set_title(f"Whole row, {_whole(result, 0, own)}{more}", fontsize=10, loc="left")
+    style.title(ax, f"Whole row, {_whole(result, 0, own)}{more}")
     return ax
 
 
-def curve(result: Subsets, ax: Axes | None, *, output: Any = None, top: int = 6) -> Axes:
+def curve(result: Subsets, ax: Axes | None, *, output: Any = None, top: int | None = None) -> Axes:
     """The answer along the backward selection: of one input's subsets, or of the first of many inputs'."""
-    found = [(i, own) for i, own in enumerate(_found(result, output)) if own]
+    found = [own for own in _found(result, output) if own]
     if not found:
         return _nothing(result, ax)
     alone = len(result) == 1
-    drawn = found[0][1][:top] if alone else [own[0] for _, own in found[: max(top, 50)]]
+    drawn = found[0][: top or 6] if alone else [own[0] for own in found[: top or 50]]
     ax = style.canvas(ax, 6.5, 4)
     for n, one in enumerate(drawn):
         known = ~np.isnan(one.curve)
@@ -137,9 +128,8 @@ def curve(result: Subsets, ax: Axes | None, *, output: Any = None, top: int = 6)
         ax.plot(left, values, lw=1.4, label=f"subset {n + 1} (size {len(one):,})" if alone else None, **look)
         ax.plot(len(one), one.value, "o", ms=5, **look)
     labels = list(dict.fromkeys(one.output for one in drawn))
-    for n, level in enumerate(
-        set(result.checks["threshold"].iloc[[result.outputs.index(one) for one in labels]])
-    ):
+    thresholds = result.checks["threshold"].iloc[[result.outputs.index(one) for one in labels]]
+    for n, level in enumerate(set(thresholds)):
         ax.axhline(level, color=INK, lw=1, ls="--", label=None if n else "threshold")
     if max(len(one.curve) for one in drawn) > 1000:
         ax.set_xscale("symlog", linthresh=10)
@@ -150,7 +140,7 @@ def curve(result: Subsets, ax: Axes | None, *, output: Any = None, top: int = 6)
     ax.legend(frameon=False, fontsize=8)
     k = result.outputs.index(labels[0]) if len(labels) == 1 else None
     ax.set(xlabel="features left; a dot marks the subset", ylabel=style.measure(result, k))
-    ax.set_title(f"Backward selection{'' if alone else f' in {len(drawn)} inputs'}", fontsize=10, loc="left")
+    style.title(ax, f"Backward selection{'' if alone else f' in {len(drawn)} inputs'}")
     return ax
 
 
@@ -158,7 +148,7 @@ def bar(result: Subsets, ax: Axes | None, *, output: Any = None, top: int = 20) 
     """How often each feature is in a subset."""
     counts = result.counts()
     if output is not None:
-        counts = counts[counts["output"] == result.outputs[locate("output", output, result.outputs)]]
+        counts = counts[counts["output"] == style.label_of(result.outputs, output)]
     if counts.empty:
         return _nothing(result, ax)
     order = list(counts.groupby("feature", sort=False)["inputs"].sum().nlargest(top).index)
@@ -180,9 +170,5 @@ def bar(result: Subsets, ax: Axes | None, *, output: Any = None, top: int = 20) 
     ax.xaxis.set_major_formatter(PercentFormatter(1, 0))
     ax.set_xlabel("share of the inputs with subsets in which the feature is in one")
     whose = f" for {text(labels[0], 24, 1)}" * (len(labels) == 1 and result.scale != "prediction")
-    ax.set_title(
-        f"Sufficient subsets{whose}{style.top_of(len(order), counts['feature'].nunique())}",
-        fontsize=10,
-        loc="left",
-    )
+    style.title(ax, f"Sufficient subsets{whose}{style.top_of(len(order), counts['feature'].nunique())}")
     return ax

@@ -39,9 +39,10 @@ def tree(result: RuleTree, ax: Axes | None) -> Axes:
 
     def place(i: int, x: float, top: float) -> float:
         """Lay out a subtree below ``top``, and return where it ends."""
-        xs[i], ys[i], node, bottom = x, top + heights[i] / 2, nodes[i], top + heights[i] + _DOWN
+        node = nodes[i]
+        xs[i], ys[i] = x, top + heights[i] / 2
         if not node.conditions:
-            return bottom
+            return top + heights[i] + _DOWN
         right = x + widths[i] + _ACROSS
         ends = place(node.no, right, place(node.yes, right, top))
         ys[i] = max(ys[i], (ys[node.yes] + ys[node.no]) / 2)
@@ -69,7 +70,5 @@ def tree(result: RuleTree, ax: Axes | None) -> Axes:
             ax.plot([start, bend, bend, xs[child]], [ys[i], ys[i], ys[child], ys[child]], color=GREY, lw=0.8)
             ax.text(bend + 0.04, ys[child] - 0.08, label, **font)
     fidelity = share(result.fidelity) if result.classes else f"R² = {result.fidelity:.2f}"
-    ax.set_title(
-        f"Trepan; fidelity {fidelity}{' on held-out rows' * bool(result.held_out)}", fontsize=10, loc="left"
-    )
+    style.title(ax, f"Trepan; fidelity {fidelity}{' on held-out rows' * bool(result.held_out)}")
     return ax

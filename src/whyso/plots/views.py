@@ -87,13 +87,8 @@ def panels(ax: Axes | None, rows: int, columns: int, key: float = 0.0) -> Any:
             "This figure has several images, so it cannot go on your axes. Choose one: result[0]."
         )
     side = 4.0 if rows * columns == 1 else 2.6 if columns <= 3 else 1.9
-    grid = (
-        np.array([[ax]])
-        if ax
-        else style.picture((side + key) * columns + 0.3, (side + 0.35) * rows + 0.3 * bool(key)).subplots(
-            rows, columns, squeeze=False
-        )
-    )
+    size = (side + key) * columns + 0.3, (side + 0.35) * rows + 0.3 * bool(key)
+    grid = np.array([[ax]]) if ax else style.picture(*size).subplots(rows, columns, squeeze=False)
     for one in grid.flat:
         one.set_axis_off()
     return grid
@@ -110,6 +105,11 @@ def coloured(view: View) -> Any:
     return picture if picture.ndim == 3 else np.repeat(picture[..., None], 3, axis=2)
 
 
+def tinted(view: View, colours: Any) -> Any:
+    """The image in light greys, under an RGBA colour for each pixel."""
+    return (0.45 + 0.55 * coloured(view).mean(axis=2, keepdims=True)) * colours[..., :3]
+
+
 def attribution(result: Attribution, ax: Axes | None, *, output: Any = None, top: int = 12) -> Axes:
     """The first ``top`` inputs, each part coloured by its value. Texts share one scale."""
     if result.views is None:
@@ -120,17 +120,16 @@ def attribution(result: Attribution, ax: Axes | None, *, output: Any = None, top
         result.by_pixel(i, result.values[i])[..., k] if pictured else result.values[i, : len(view.names), k]
         for i, view in enumerate(views)
     ]
-    if pictured and result.method in (
-        "SHAP",
-        "LIME",
-    ):  # these give each part one value, which its pixels share
+    if pictured and result.method in ("SHAP", "LIME"):
+        # These give each part one value, which its pixels share.
         values = [
             np.bincount(v.segments.ravel(), own.ravel())[v.segments]
             for v, own in zip(views, values, strict=True)
         ]
     captions = [_caption(result, i, k) for i in range(len(views))]
     measure = result.unit if result.unit in ("attention", "relevance") else f"effect on the {result.unit}"
-    label = f"{measure}, by {result.method}{_first(len(views), len(result))}"
+    first = f" (the first {len(views)} of {len(result):,} inputs)" * (len(views) < len(result))
+    label = f"{measure}, by {result.method}{first}"
     if not pictured:
         colours = _colours(np.concatenate(values), 1)
         ax = written(ax, list(zip(captions, views, map(colours.to_rgba, values), strict=True)))
@@ -142,10 +141,9 @@ def attribution(result: Attribution, ax: Axes | None, *, output: Any = None, top
     axes = tiles(ax, len(views), 0.7)
     for one, view, own, caption in zip(axes, views, values, captions, strict=True):
         colours = _colours(own, 0.995)  # a few pixels would take the whole scale
-        light = 0.45 + 0.55 * coloured(view).mean(axis=2, keepdims=True)
         wide = max(own.shape) > 4 * min(own.shape)
         one.imshow(
-            light * colours.to_rgba(own)[..., :3], interpolation="nearest", aspect="auto" if wide else None
+            tinted(view, colours.to_rgba(own)), interpolation="nearest", aspect="auto" if wide else None
         )
         one.set_title(caption, fontsize=9)
         one.figure.colorbar(colours, ax=one, aspect=25, pad=0.02, shrink=0.8).ax.tick_params(labelsize=7)
@@ -155,6 +153,7 @@ def attribution(result: Attribution, ax: Axes | None, *, output: Any = None, top
 
 
 def _colours(values: Any, share: float) -> ScalarMappable:
+    """A scale that holds this ``share`` of the values."""
     sizes = np.abs(np.append(values, 0))
     reach = np.quantile(sizes, share) or sizes.max() or 1.0
     if values.size and values.min() >= 0:
@@ -168,7 +167,3 @@ def _caption(result: Attribution, i: int, k: int) -> str:
     extras = {"base": result.base, "special tokens": result.special}
     told = [f"{word} {number(one[i, k])}" for word, one in extras.items() if one is not None and one[i, k]]
     return ", ".join([f"{name}: {number(result.prediction[i, k])}", *told])
-
-
-def _first(drawn: int, count: int) -> str:
-    return f" (the first {drawn} of {count:,} inputs)" if drawn < count else ""

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whyso.core.errors import InputError
 from whyso.core.results import LayerMaps, Prototypes, TopInputs, Visuals
 from whyso.core.words import number, shown
 from whyso.plots import style
@@ -35,38 +34,44 @@ def signal(values: Any) -> Any:
 
 
 def visuals(result: Visuals, ax: Axes | None, *, top: int | None = None) -> Axes:
-    images, table = np.moveaxis(result.images, 1, 3), result.table
-    if "down" in table:
-        if top is not None:
-            raise InputError("top has no meaning for a grid.")
-        axes = (
-            [ax]
-            if ax
-            else style.picture(7.5 + 3.5 * (result.picture is not None), 7.7).subplots(
-                1,
-                1 + (result.picture is not None),
-                squeeze=False,
-                width_ratios=[7, 3][: 1 + (result.picture is not None)],
-            )[0]
-        )
-        _show(axes[0], mosaic(images, (table["down"], table["across"]), 2), text(result.method, 90, 1))
-        for one in axes:
-            one.set_axis_off()
-        if len(axes) > 1:
-            _show(axes[1], result.picture, "the input")
-        return axes[0]
+    images = np.moveaxis(result.images, 1, 3)
+    if "down" in result.table:
+        style.refuse_top(top, "a grid")
+        return _grid(result, images, ax)
     if result.maps is not None:
-        grid = panels(ax, 2, min(len(images), top or 8))
-        for (above, below), image, where, part in zip(
-            grid.T, images, result.maps, table["attribution"], strict=False
-        ):
-            _show(above, image, f"{'+' * (part > 0)}{number(part)}")
-            _over(below, result.picture, where, where.max())
-        grid[0, 0].figure.suptitle(
-            text(f"{result.method}, and their parts in {table['output'].iloc[0]}", 60), fontsize=10
-        )
-        return grid[0, 0]
-    axes = tiles(ax, min(len(images), top or 32))
+        return _groups(result, images[: top or 8], ax)
+    return _gallery(result.table, images[: top or 32], ax)
+
+
+def _grid(result: Visuals, images: Any, ax: Axes | None) -> Axes:
+    """The icons in their places, and beside them the input, if there is one."""
+    if ax is not None:
+        axes = [ax]
+    elif result.picture is None:
+        axes = [style.picture(7.5, 7.7).add_subplot()]
+    else:
+        axes = list(style.picture(11, 7.7).subplots(1, 2, width_ratios=[7, 3]))
+        _show(axes[1], result.picture, "the input")
+    places = result.table["down"], result.table["across"]
+    _show(axes[0], mosaic(images, places, 2), text(result.method, 90, 1))
+    for one in axes:
+        one.set_axis_off()
+    return axes[0]
+
+
+def _groups(result: Visuals, images: Any, ax: Axes | None) -> Axes:
+    """Each group's icon, above the map of where it is active."""
+    grid, parts = panels(ax, 2, len(images)), result.table["attribution"]
+    for (above, below), image, where, part in zip(grid.T, images, result.maps, parts, strict=False):
+        _show(above, image, f"{'+' * (part > 0)}{number(part)}")
+        _over(below, result.picture, where)
+    title = f"{result.method}, and their parts in {result.table['output'].iloc[0]}"
+    grid[0, 0].figure.suptitle(text(title, 60), fontsize=10)
+    return grid[0, 0]
+
+
+def _gallery(table: pd.DataFrame, images: Any, ax: Axes | None) -> Axes:
+    axes = tiles(ax, len(images))
     layers, _, units = zip(*(name.rpartition(":") for name in table["objective"]), strict=True)
     if len(set(layers)) == 1 and layers[0] and all(map(str.isdigit, units)) and not ax:
         axes[0].figure.suptitle(text(layers[0], 60), fontsize=10)
@@ -80,9 +85,10 @@ def visuals(result: Visuals, ax: Axes | None, *, top: int | None = None) -> Axes
     return axes[0]
 
 
-def _over(ax: Axes, picture: Any, values: Any, reach: float) -> Any:
+def _over(ax: Axes, picture: Any, values: Any) -> Any:
     _show(ax, 0.35 + 0.65 * np.atleast_3d(picture).mean(axis=2) / 255)
-    reach, extent = reach or 1.0, (-0.5, picture.shape[1] - 0.5, picture.shape[0] - 0.5, -0.5)
+    reach = np.abs(values).max() or 1.0
+    extent = (-0.5, picture.shape[1] - 0.5, picture.shape[0] - 0.5, -0.5)
     return ax.imshow(
         values, style.SIGNED, vmin=-reach, vmax=reach, alpha=0.65, extent=extent, interpolation="nearest"
     )
@@ -113,7 +119,7 @@ def channels(result: LayerMaps, ax: Axes | None, *, top: int = 64) -> Axes:
 def spatial(result: LayerMaps, ax: Axes | None, *, top: int = 12) -> Axes:
     axes = tiles(ax, min(len(result), top), 0.7)
     for i, (one, values) in enumerate(zip(axes, result.spatial, strict=False)):
-        image = _over(one, result.pictures[i], values, np.abs(values).max())
+        image = _over(one, result.pictures[i], values)
         one.set_title(text(result.explained[i], 30) if result.explained else "", fontsize=9)
         one.figure.colorbar(image, ax=one, aspect=25, pad=0.02, shrink=0.8).ax.tick_params(labelsize=7)
     if ax is None:
@@ -127,13 +133,8 @@ def bar(result: LayerMaps, ax: Axes | None, *, top: int = 15) -> Axes:
     chosen = np.argsort(-np.abs(sums), kind="stable")[:top]
     ax = style.feature_rows(ax, [f"channel {k}" for k in chosen], 6.5)
     ax.barh(range(len(chosen)), sums[chosen], color=np.where(sums[chosen] > 0, style.UP, style.DOWN))
-    ax.set_xlabel(
-        text(
-            f"{result.method} at {result.layer}"
-            + (f", for {result.explained[0]}" if result.explained else ""),
-            70,
-        )
-    )
+    whose = f", for {result.explained[0]}" if result.explained else ""
+    ax.set_xlabel(text(f"{result.method} at {result.layer}{whose}", 70))
     return ax
 
 

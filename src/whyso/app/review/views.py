@@ -99,7 +99,7 @@ def _higher(kind: str, order: list[Any] | None) -> str:
 def pictures(records: Records, audit: Audit) -> dict[str, Any]:
     """What is fixed once a round is trained."""
     ids = {name: j for j, name in enumerate(records.features)}
-    output = audit.ale.outputs.index(audit.classes[-1]) if audit.classes else 0
+    output = audit.ale.outputs.index(audit.output)
     mean = float(records.data.target.level.mean())
 
     def shares(frame: pd.DataFrame) -> dict[str, Any]:

@@ -62,6 +62,11 @@ class Audit(Result):
     """The audited model. `whyso.save` leaves it out: store it with skops."""
 
     @property
+    def output(self) -> Any:
+        """The label of the output that directions refer to."""
+        return self.classes[-1] if self.classes else 0
+
+    @property
     def unexpected(self) -> pd.Series:
         """By feature: whether it has an expectation that it does not follow."""
         verdict = self.findings["verdict"]
