@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import whyso
-from whyso.app.model_files import load_model
+from whyso.app.model_files import load_model, load_network
 from whyso.core.extras import install_command
 
 
@@ -40,6 +40,15 @@ def test_a_missing_extra_is_named(monkeypatch):
         whyso.explain(np.sum, "t.csv", background=[0], out="o", scheduler="tcp://127.0.0.1:1")
     with pytest.raises(whyso.InputError, match=r"pip install .*\[images\]"):
         whyso.lime(lambda X: X.mean(axis=(1, 2, 3)), np.ones((1, 16, 16, 3)), groups="superpixels")
+
+
+@pytest.mark.parametrize("package", ["torch", "transformers"])
+def test_the_explorer_names_its_extra(monkeypatch, package):
+    if package == "transformers":
+        pytest.importorskip("torch")
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(whyso.InputError, match=rf"pip install .*\[{package}\]"):
+        load_network("some-model", allow_pickle=False)
 
 
 def test_networks_name_their_extra():

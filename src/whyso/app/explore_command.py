@@ -6,7 +6,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from whyso.app.options import AllowPickle, Overwrite, Seed
+from whyso.app.terminal import say
 from whyso.core.errors import InputError
+from whyso.core.files import check_free
 
 
 def explore(
@@ -32,9 +34,6 @@ def explore(
     seed: Seed = 0,
 ) -> None:
     """Browse a vision model's layers and channels in one HTML file."""
-    from whyso.app.terminal import say
-    from whyso.core.files import check_free
-
     check_free(out, overwrite, [Path(model), *images])
     for path in images:
         if not path.exists():
@@ -42,32 +41,10 @@ def explore(
     if (mean is None) != (std is None):
         raise InputError("--mean and --std go together.")
     normalize = (mean.split(","), std.split(",")) if mean and std else None
-    try:
-        from whyso.app.explorer import explore as write
-    except ImportError as error:
-        raise InputError(str(error)) from error
-    options = {"channels": channels, "top": top, "steps": steps, "size": size, "seed": seed}
-    write(_loaded(model, allow_pickle), images, out, layers=layer, normalize=normalize, **options)  # type: ignore[arg-type]
-    say(f"Wrote {out}")
+    from whyso.app import explorer
+    from whyso.app.model_files import load_network
 
-
-def _loaded(model: str, allow_pickle: bool) -> Any:
-    import torch
-
-    if Path(model).is_file() and not allow_pickle:
-        raise InputError(
-            f"{model} is read as a pickle, which can run any code. Add --allow-pickle if you trust it."
-        )
-    try:
-        if Path(model).is_file():
-            return torch.load(model, "cpu", weights_only=False)
-        from transformers import AutoModelForImageClassification
-
-        return AutoModelForImageClassification.from_pretrained(model, trust_remote_code=False)
-    except Exception as error:
-        if getattr(error, "name", None) == "transformers":
-            raise InputError(
-                "This needs transformers. In whyso's clone: pip install '.[transformers]'"
-            ) from error
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"Cannot load {model} as a model: {type(error).__name__}: {reason}") from error
+    network = load_network(model, allow_pickle=allow_pickle)
+    options: dict[str, Any] = {"channels": channels, "top": top, "steps": steps, "size": size, "seed": seed}
+    explorer.explore(network, images, out, layers=layer, normalize=normalize, **options)
+    say(f"Written: {out}")

@@ -15,10 +15,12 @@ from whyso.app.report import pages
 from whyso.core.errors import InputError, whole
 from whyso.core.files import replacing
 from whyso.core.progress import announce
+from whyso.core.results import TopInputs, Visuals
 from whyso.core.words import number
 from whyso.plots.visuals import mosaic, signal
 
-_SHOWN_INPUTS, _LAYERS, _ACROSS, _MAP_SIDE, _CROP_SIDE = 4, 5, 32, 56, 112
+_SHOWN_INPUTS, _LAYERS, _ACROSS = 4, 5, 32
+_MAP_SIDE, _ICON_SIDE, _CROP_SIDE = 56, 96, 112
 
 
 def explore(
@@ -29,7 +31,6 @@ def explore(
     layers: list[Any] | None = None,
     channels: int = 16,
     top: int = 6,
-    icon: int | None = None,
     steps: int | None = None,
     seed: int = 0,
     size: Any = None,
@@ -59,48 +60,43 @@ def explore(
     names = dict.fromkeys(map(viewer.name, layers or _landmarks(listed(viewer, sides))))
     maps = {name: activations_in(viewer, first, name, size) for name in names}
     chosen = {name: _liveliest(one.values)[:count] for name, one in maps.items()}
+    ranking = Ranking(viewer, chosen, top, size).read(chain(first, stream))
     shown: list[dict[str, Any]] = []
-    ranking, notes = (
-        Ranking(viewer, chosen, top, size).read(chain(first, stream)),
-        viewer.intake.notes,
-    )
     for name, own in chosen.items():
         announce(f"Layer {len(shown) + 1} of {len(chosen)}")
-        visuals = Recipe(icon or min(96, *sides), steps, seed).render(viewer, objectives.channel(name, own))
-        finds = ranking.result(name)
-        units = {
-            channel: {
-                "image": None if row.dead else _address(np.moveaxis(image, 0, 2)),
-                "value": number(row.value),
-                "finds": [
-                    _find(finds, one) for one in finds.table[finds.table["channel"] == channel].itertuples()
-                ],
-            }
-            for channel, image, row in zip(own, visuals.images, visuals.table.itertuples(), strict=True)
-        }
-        values = maps[name].values
-        peaks = [list(map(number, one)) for one in values.max(axis=(2, 3)).tolist()]
-        sheets = [_sheet(one, values) for one in values]
-        shown.append(
-            {
-                "name": name,
-                "shape": values.shape[1:],
-                "sheets": sheets,
-                "peaks": peaks,
-                "order": own,
-                "units": units,
-            }
-        )
+        visuals = Recipe(min(_ICON_SIDE, *sides), steps, seed).render(viewer, objectives.channel(name, own))
+        shown.append(_layer(name, maps[name].values, own, visuals, ranking.result(name)))
     inputs = [_address(one, 224) for one in maps[name].pictures]
     title = getattr(viewer.module, "name_or_path", None) or type(viewer.module).__name__
     page = pages.get_template("explorer.html").render(
         title=Path(title).name,
         seen=ranking.seen,
-        notes=notes,
+        notes=viewer.intake.notes,
         data={"inputs": inputs, "layers": shown, "across": _ACROSS},
     )
     with replacing(path) as draft:
         draft.write_text(page, "utf-8")
+
+
+def _layer(name: str, values: Any, channels: list[int], visuals: Visuals, finds: TopInputs) -> dict[str, Any]:
+    """What explorer.js shows of a layer, whose ``values`` are (inputs, channels, down, across)."""
+    table = finds.table
+    units = {
+        channel: {
+            "image": None if row.dead else _address(np.moveaxis(image, 0, 2)),
+            "value": number(row.value),
+            "finds": [_find(finds, one) for one in table[table["channel"] == channel].itertuples()],
+        }
+        for channel, image, row in zip(channels, visuals.images, visuals.table.itertuples(), strict=True)
+    }
+    return {
+        "name": name,
+        "shape": values.shape[1:],
+        "sheets": [_sheet(one, values) for one in values],
+        "peaks": [list(map(number, one)) for one in values.max(axis=(2, 3)).tolist()],
+        "order": channels,
+        "units": units,
+    }
 
 
 def _landmarks(listing: Any) -> list[str]:
@@ -121,14 +117,13 @@ def _liveliest(values: Any) -> list[int]:
     return np.argsort(np.median(values, axis=(0, 2, 3)) - values.max(axis=(0, 2, 3)), kind="stable").tolist()
 
 
-def _find(finds: Any, row: Any) -> dict[str, str]:
+def _find(finds: TopInputs, row: Any) -> dict[str, str]:
+    file = getattr(row, "file", None)
     return {
         "crop": _address(finds.crops[row.Index], _CROP_SIDE),
         "signal": _address(signal(finds.deconvolutions[row.Index]), _CROP_SIDE),
         "value": number(row.activation),
-        "source": Path(file).name
-        if isinstance(file := getattr(row, "file", None), str)
-        else f"image {row.image}",
+        "source": Path(file).name if isinstance(file, str) else f"image {row.image}",
     }
 
 
@@ -136,10 +131,8 @@ def _sheet(maps: Any, every: Any) -> str:
     """All channels of one input. Each channel's colours span its own range over the shown inputs."""
     low, high = (end(axis=(0, 2, 3))[:, None, None] for end in (every.min, every.max))
     stride = -(-max(maps.shape[1:]) // _MAP_SIDE)
-    shares = ((maps - low) / np.maximum(high - low, 1e-4 * np.abs(every).mean() + 1e-30))[
-        :, ::stride, ::stride
-    ]
-    sheet = mosaic(shares, np.divmod(np.arange(len(maps)), _ACROSS), 0, 0.0)
+    shares = (maps - low) / np.maximum(high - low, 1e-4 * np.abs(every).mean() + 1e-30)
+    sheet = mosaic(shares[:, ::stride, ::stride], np.divmod(np.arange(len(maps)), _ACROSS), 0, 0.0)
     image = Image.fromarray((255 * sheet).round().astype(np.uint8))
     image.putpalette(colormaps["magma"](np.arange(256), bytes=True)[:, :3].tobytes())
     return _encoded(image, "png")

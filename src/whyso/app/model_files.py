@@ -1,5 +1,7 @@
 """Fitted models from files. No code in a file runs unless the user allows it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ def load_model(path: Path, *, allow_pickle: bool, trust: list[str] | None) -> An
         raise InputError(f"There is no model file {path}.")
     if trust and suffix != ".skops":
         raise InputError("--trust is for .skops files only.")
-    try:
+    with _loading(path):
         match suffix:
             case ".skops":
                 return read_skops(path, trust or [])
@@ -35,15 +37,6 @@ def load_model(path: Path, *, allow_pickle: bool, trust: list[str] | None) -> An
                 import joblib
 
                 return joblib.load(path)
-    except WhysoError:
-        raise
-    except ImportError as error:
-        raise MissingExtra(
-            f"{path} needs the package {error.name}, which is not installed.{_remedy(error)}"
-        ) from error
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"Cannot load {path} as a model: {type(error).__name__}: {reason}") from error
     if suffix in _PICKLES:
         raise InputError(
             f"{path} is a pickle, which can run any code when it is loaded. Save the model with skops, or "
@@ -55,11 +48,42 @@ def load_model(path: Path, *, allow_pickle: bool, trust: list[str] | None) -> An
     )
 
 
-def _remedy(error: ImportError) -> str:
-    """None for an unknown name, which may be the user's own module, and a stranger's on an index."""
-    if error.name in ("torch", "transformers", "tabpfn"):
-        return f" {install_command(error.name)}"
-    return f" Run: pip install {error.name}" * (error.name in LIBRARIES)
+def load_network(model: str, *, allow_pickle: bool) -> Any:
+    """A file from ``torch.save(module)``, or the name or folder of a Hugging Face image classifier."""
+    if Path(model).is_file() and not allow_pickle:
+        raise InputError(
+            f"{model} is read as a pickle, which can run any code. Add --allow-pickle if you trust it."
+        )
+    with _loading(model):
+        import torch
+
+        if Path(model).is_file():
+            return torch.load(model, "cpu", weights_only=False)
+        from transformers import AutoModelForImageClassification
+
+        return AutoModelForImageClassification.from_pretrained(model, trust_remote_code=False)
+
+
+@contextmanager
+def _loading(model: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except WhysoError:
+        raise
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            raise MissingExtra(
+                f"{model} needs the package {error.name}, which is not installed.{_remedy(error.name)}"
+            ) from error
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot load {model} as a model: {type(error).__name__}: {reason}") from error
+
+
+def _remedy(package: str) -> str:
+    """Empty for an unknown name, which may be the user's own module, and a stranger's on an index."""
+    if package in ("torch", "transformers", "tabpfn"):
+        return f" {install_command(package)}"
+    return f" Run: pip install {package}" * (package in LIBRARIES)
 
 
 def _xgboost(path: Path) -> Any:
