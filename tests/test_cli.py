@@ -183,6 +183,10 @@ def test_no_code_runs_from_a_file_unasked(cli):
         ("explain model.skops data.csv --method ale --out data.csv --overwrite", "is an input"),
         ("explain model.skops data.csv --method shapp --out o.csv", "Did you mean 'shap'"),
         ("explain model.skops data.csv --method ale --target age --out o.csv", "lacks 'age'"),
+        (
+            "explain model.skops data.csv --method shap --column city --target y --out o.csv",
+            "--target has no",
+        ),
     ],
 )
 def test_bad_input_is_one_error_and_writes_nothing(cli, line, message):

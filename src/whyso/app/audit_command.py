@@ -6,7 +6,7 @@ from typing import Any
 
 from whyso.app.model_files import load_model
 from whyso.app.report import report
-from whyso.app.terminal import cut, paragraph, readings, say
+from whyso.app.terminal import paragraph, print_findings, readings, say
 from whyso.core.errors import InputError, unknown
 from whyso.core.files import check_free
 from whyso.core.results import Audit
@@ -16,8 +16,6 @@ from whyso.refine.train import KINDS
 from whyso.tables.expectations import template
 from whyso.tables.options import checked
 from whyso.tables.write import write_table
-
-_SHOWN_FINDINGS = 12
 
 
 def run(
@@ -83,12 +81,3 @@ def _print(result: Audit) -> None:
         for rule, row in others.to_frame().iterrows():
             paragraph(f"{others.measure} {row['score']:z.2f}, from {row['features']}", f"  {rule}. ")
     say()
-
-
-def print_findings(findings: Any, rest: str) -> None:
-    shown = findings.head(_SHOWN_FINDINGS)
-    names = [cut(name, 28) for name in shown.index]
-    for name, (_, row) in zip(names, shown.iterrows(), strict=True):
-        paragraph(row["explanation"], f"  {name:{max(map(len, names))}}  {row['verdict']:12}  ")
-    if len(findings) > len(shown):
-        say(f"  and {len(findings) - len(shown):,} more {rest}")

@@ -10,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from whyso.app.change_options import typed_limits
 from whyso.app.jobs.job import explain
 from whyso.app.jobs.listing import is_several
 from whyso.app.jobs.outcome import Job
 from whyso.app.jobs.work import METHODS as BY_ROW
 from whyso.app.model_files import load_model
-from whyso.app.region_option import typed_region
 from whyso.app.result_table import result_table
 from whyso.app.terminal import paragraph, readings, say
+from whyso.app.typed_options import resolved
 from whyso.core.errors import InputError, UnknownName, unknown, whole
 from whyso.core.files import check_free
 from whyso.core.results import Attribution, Interactions
@@ -87,26 +86,11 @@ def run(
     name = _ALIASES.get(name, name)
     if name not in _METHODS:
         raise unknown("method", method, _METHODS)
-    takes = inspect.signature(_METHODS[name]).parameters
     options = {key: value for key, value in (given | {"features": feature}).items() if value is not None}
-    few = (
-        whole("--max-rules", options.pop("max_rules"), 1)
-        if name == "anchors" and "max_rules" in options
-        else 0
-    )
-    idle = ["feature" if key == "features" else key for key in options if key not in takes]
-    idle += ["stderr"] * bool(stderr and not name.startswith(("shap", "lime")))
-    idle += ["column"] * bool(column and "tokenizer" not in takes)
-    if idle:
-        raise InputError(f"--{idle[0].replace('_', '-')} has no meaning for --method {method}.")
-    if "background" in takes and "background" not in options and column is None:
-        raise InputError(f"--method {method} needs --background: a file of training rows.")
-    if "y" in takes and target is None:
-        raise InputError(f"--method {method} needs --target: the column of true answers.")
-    if "percentile" in takes and not options.keys() & {"threshold", "percentile"}:
-        raise InputError(f"--method {method} needs --threshold, such as 0.9, or --percentile, such as 90.")
-    if "alphabet" in options and column is None:
-        raise InputError("--alphabet needs --column: the column of sequences.")
+    covering = None  # for anchors, --max-rules belongs to a step after the method
+    if name == "anchors" and "max_rules" in options:
+        covering = whole("--max-rules", options.pop("max_rules"), 1)
+    _check_options(name, options, target, column, stderr)
     for_folder = {"--id": ids, "--scheduler": scheduler, "--partition-rows": partition_rows}
     for_file = {
         "--report": report,
@@ -126,24 +110,17 @@ def run(
         with suppress(UnknownName):  # the method knows the outputs of a model without classes
             options["output"] = match("class", options["output"], offers(fitted)[0] or range(1000))
     if folder:
-        job: dict[str, Any] = (
-            options
-            | reading
-            | {
-                "target": target,
-                "ids": ids or [],
-                "scheduler": scheduler,
-                "partition_rows": partition_rows,
-            }
-        )
-        _tell(explain(fitted, data, out=out, method=name, stderr=stderr, overwrite=overwrite, **job))
+        job: dict[str, Any] = {"ids": ids or [], "scheduler": scheduler, "partition_rows": partition_rows}
+        job |= options | reading | {"target": target, "stderr": stderr, "overwrite": overwrite}
+        _tell(explain(fitted, data, out=out, method=name, **job))
         return
     if column is None:
-        X, notes, read = _rows(fitted, data, target, checked(reading), options, "y" in takes)
+        scored = name == "permutation_importance"
+        X, notes, read = _rows(fitted, data, target, checked(reading), options, scored)
     else:
         X, notes, read = _strings(data, column, checked(reading), options)
     result = _METHODS[name](fitted, X, **options)
-    result = drawn = result.covering(X, few) if few else result
+    result = drawn = result.covering(X, covering) if covering else result
     result = result.as_terms() if isinstance(result, Interactions) else result
 
     write_table(result_table(result), out)
@@ -161,6 +138,28 @@ def run(
         say("\n".join(["", *result.lines()]))
     readings(read)
     say(f"\nWritten: {out}" + f" and {report}" * bool(report))
+
+
+def _check_options(
+    method: str, options: dict[str, Any], target: str | None, column: str | None, stderr: Path | None
+) -> None:
+    """Refuse what the method would ignore, and ask for what it needs."""
+    takes = inspect.signature(_METHODS[method]).parameters
+    idle = ["feature" if key == "features" else key for key in options if key not in takes]
+    idle += ["stderr"] * bool(stderr and method not in BY_ROW)
+    idle += ["column"] * bool(column and "tokenizer" not in takes)
+    if idle:
+        raise InputError(f"--{idle[0].replace('_', '-')} has no meaning for --method {method}.")
+    if target is not None and column is not None:
+        raise InputError("--target has no meaning with --column, since no other column is used.")
+    if "background" in takes and "background" not in options and column is None:
+        raise InputError(f"--method {method} needs --background: a file of training rows.")
+    if "y" in takes and target is None:
+        raise InputError(f"--method {method} needs --target: the column of true answers.")
+    if "percentile" in takes and not options.keys() & {"threshold", "percentile"}:
+        raise InputError(f"--method {method} needs --threshold, such as 0.9, or --percentile, such as 90.")
+    if "alphabet" in options and column is None:
+        raise InputError("--alphabet needs --column: the column of sequences.")
 
 
 def _check_files(
@@ -207,11 +206,7 @@ def _rows(
                 f"Left out {y.isna().sum():,} of the {len(y):,} rows, which have no value for {target}."
             )
         X, options["y"] = X[y.notna()], y.dropna()
-    for key in options.keys() & {"features", "ignore", "frozen"}:
-        options[key] = [match("feature", one, X.columns) for one in options[key]]
-    if "region" in options:
-        options["region"] = typed_region(options["region"], X)
-    options |= typed_limits(options, X)
+    options |= resolved(options, X)
     return X, notes, how_read(X, table)
 
 
@@ -225,9 +220,9 @@ def _strings(
     filled = strings[strings.str.strip() != ""]
     if "background" in options:
         options["background"] = str(options["background"])
-    notes = [f"Left out {len(strings) - len(filled):,} rows in which {name} is blank."] * (
-        len(filled) < len(strings)
-    )
+    notes = list(table.notes)
+    if blank := len(strings) - len(filled):
+        notes.append(f"Left out {blank:,} rows in which {name} is blank.")
     if "alphabet" in options:
-        return filled.str.strip(), [*table.notes, *notes], [(name, "sequences")]
-    return filled, [*table.notes, *notes], [(name, "texts")]
+        return filled.str.strip(), notes, [(name, "sequences")]
+    return filled, notes, [(name, "texts")]

@@ -18,9 +18,8 @@ def result_table(result: Any, first_row: int = 0) -> pd.DataFrame:
     frame = result.to_frame()
     if isinstance(result, Counterfactuals):
         changed = result.changed.set_axis(frame.index[frame["answer"].notna()])
-        changed = (
-            changed if all(result.found) else changed.convert_dtypes()
-        )  # whole numbers stay so beside gaps
+        if not all(result.found):  # so that whole numbers stay whole beside the gaps
+            changed = changed.convert_dtypes()
         return frame.rename(columns=lambda name: free(name, result.features)).join(changed)
     if not isinstance(result, Attribution) or result.views:
         return frame.reset_index(drop=not isinstance(result, Importance))

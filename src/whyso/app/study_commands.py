@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from whyso.app.options import Classes, Data, Drop, Expect, Keep, Overwrite, Seed, Target, Task
 from whyso.app.reading_options import with_reading
-from whyso.app.terminal import paragraph, say
+from whyso.app.terminal import paragraph, print_findings, say
 from whyso.core.errors import InputError
 from whyso.core.files import check_free
 
@@ -41,8 +41,6 @@ def _open(folder: Path, data: Path | None = None) -> "Study":
 
 
 def _tell(opened: "Study") -> None:
-    from whyso.app.audit_command import print_findings
-
     pending, history = opened.pending, opened.history
     count = history.rounds["features"].iloc[-1]
     paragraph(f"Round {len(history.rounds)}, with {count:,} features. {history.conclusion}")

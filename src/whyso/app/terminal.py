@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-_SHOWN_NAMES = 12
+_SHOWN_NAMES, _SHOWN_FINDINGS = 12, 12
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -39,3 +39,13 @@ def readings(columns: Iterable[tuple[Any, str]]) -> None:
     for reading, names in alike.items():
         more = f" and {len(names) - _SHOWN_NAMES:,} more" * (len(names) > _SHOWN_NAMES)
         paragraph(f"{', '.join(names[:_SHOWN_NAMES])}{more}: {reading}", "  - ")
+
+
+def print_findings(findings: Any, rest: str) -> None:
+    """The first of a frame of findings. ``rest`` says where the others are."""
+    shown = findings.head(_SHOWN_FINDINGS)
+    names = [cut(name, 28) for name in shown.index]
+    for name, (_, row) in zip(names, shown.iterrows(), strict=True):
+        paragraph(row["explanation"], f"  {name:{max(map(len, names))}}  {row['verdict']:12}  ")
+    if len(findings) > len(shown):
+        say(f"  and {len(findings) - len(shown):,} more {rest}")

@@ -138,7 +138,8 @@ class IREX:
         slopes, thresholds = _needed(self.slopes, "run_ALE()"), _needed(self._thresholds, "apply_Threshold()")
         found = self._study.findings.reset_index().set_axis(self._study.findings.index.map(self._numbers))
         flagged = rule.search(slopes, found["expected"], thresholds, mode)
-        self.PAI, self._maps = [number for number in flagged if found.at[number, "decision"] != "keep"], None
+        self.PAI = [number for number in flagged if found.at[number, "decision"] != "keep"]
+        self._maps = None
         say(
             f"Potentially anomalous items: {len(self.PAI) or 'none'}"
             + ". Beside each, whyso's verdict:" * bool(self.PAI)
@@ -162,7 +163,8 @@ class IREX:
     def dismiss_PAI(self, items: Any, note: str = "") -> None:
         """Keep these items, and flag them no more."""
         self._decide(items, "keep", note)
-        self.PAI, self._maps = self.PAI and [one for one in self.PAI if one not in np.ravel(items)], None
+        self.PAI = self.PAI and [one for one in self.PAI if one not in np.ravel(items)]
+        self._maps = None
 
     def refine_dataset(self) -> None:
         """Delete all found items that were not dismissed, unless some were confirmed one by one."""

@@ -18,7 +18,7 @@ from whyso.refine.train import KINDS, can_constrain
 _MOST_CATEGORIES = 12
 
 
-def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+def _json_rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """With null for NaN, which JSON lacks."""
     return json.loads(frame.to_json(orient="records", double_precision=6))
 
@@ -63,7 +63,7 @@ def state(records: Records) -> dict[str, Any]:
         return view | {"features": list(features.values())}
     audit = records.judged(ledger, rounds[-1])
     found = ledger.annotated(audit).assign(hue=heatmaps.hues(audit), leak=pd.Series(audit.leaks, dtype=float))
-    rows = dict(zip(found.index, _records(found), strict=True))
+    rows = dict(zip(found.index, _json_rows(found), strict=True))
     ranked = [features.pop(name) | row | {"present": True} for name, row in rows.items()]
     past = history(rounds, ledger, records.origin.about["exposed"])
     decisions = past.decisions.assign(feature=past.decisions["feature"].map(ids))
@@ -73,11 +73,11 @@ def state(records: Records) -> dict[str, Any]:
         "history": {
             "measure": past.measure,
             "conclusion": past.conclusion,
-            "rounds": _records(past.rounds.reset_index()),
+            "rounds": _json_rows(past.rounds.reset_index()),
             "recall": []
             if past.recall is None
             else [[str(name), it.tolist()] for name, it in past.recall.fillna(0).items()],
-            "decisions": _records(decisions.reset_index()),
+            "decisions": _json_rows(decisions.reset_index()),
             "final": None if past.final is None else score_rows(past.final),
         },
     }
@@ -123,7 +123,7 @@ def pictures(records: Records, audit: Audit) -> dict[str, Any]:
         "rows": shares(heatmaps.impact_by_row(audit)),
         "scores": score_rows(audit.scores),
         "confusion": None if audit.confusion is None else audit.confusion.to_numpy().tolist(),
-        "byClass": None if by_class is None else _records(by_class.assign(name=by_class.index.map(str))),
+        "byClass": None if by_class is None else _json_rows(by_class.assign(name=by_class.index.map(str))),
     }
 
 
