@@ -3,10 +3,15 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from pfns import Kernel, tabpfn, task
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from support import brute_shap, hidden, shapley_by_definition
 
 import whyso
@@ -150,3 +155,35 @@ def test_mislabelled_rows_are_worth_least_and_tabpfn_refits():
     assert abs(y[valuation.choose_context(values, y, 10)].mean() - y.mean()) < 0.1
     network = tabpfn(n_estimators=1, categorical_features_indices=[1])
     assert valuation.leave_one_feature_out(network, X[:24], y[:24], X[24:], y[24:]).features == list(X)
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_a_pipeline_that_picks_its_columns_loses_the_right_one(by_name):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"a": rng.normal(size=80), "b": rng.integers(3, size=80), "c": rng.normal(size=80)})
+    codes = np.eye(3)[rows["b"]]
+    y, blocks = rows["a"] + codes @ [0, 3, 1], [rows[["a"]], codes, rows[["c"]]]
+
+    def loss(blocks):
+        cells = np.hstack(blocks)
+        return np.mean((Ridge().fit(cells[:60], y[:60]).predict(cells[60:]) - y[60:]) ** 2)
+
+    encoder = make_column_transformer((OneHotEncoder(), ["b" if by_name else 1]), remainder="passthrough")
+    model = make_pipeline(encoder, Ridge())
+    result = whyso.leave_one_feature_out(model, rows[:60], y[:60], rows[60:], y[60:])
+    close(result.values, [loss(blocks[:j] + blocks[j + 1 :]) - loss(blocks) for j in range(3)], atol=1e-9)
+    with pytest.raises(whyso.InputError, match="numbers for a regressor"):
+        whyso.leave_one_row_out(model, rows[:2], ["no", "yes"], rows[:2], ["no", "yes"])
+
+
+def test_an_in_context_model_holds_to_the_columns_of_its_last_fit():
+    rows, y = X[["a", "b"]], X["a"].to_numpy() > 0
+    model = InContext(Kernel()).fit(rows, y)
+    close(model.predict_proba(rows[["b", "a"]]), model.predict_proba(rows.to_numpy()))
+    with pytest.raises(whyso.InputError, match="lacks 'b'"):
+        model.predict(rows.rename(columns={"b": "z"}))
+    with pytest.raises(whyso.InputError, match="trained on 2"):
+        model.predict(np.zeros((1, 3)))
+    with pytest.raises(whyso.InputError, match="no gap"):
+        model.fit(rows, np.where(y, 1, np.nan))
+    assert not hasattr(model.fit(rows.to_numpy(), y), "feature_names_in_")

@@ -10,9 +10,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from whyso.core.arrays import Floats
-from whyso.core.containers import unpack
+from whyso.core.containers import same_columns, unpack
 from whyso.core.errors import InputError, ModelError, unknown
 
 
@@ -45,8 +46,10 @@ class InContext(BaseEstimator):  # type: ignore[misc]
         if self.task not in ("classification", "regression"):
             raise unknown("task", self.task, ["classification", "regression"])
         frame = pd.DataFrame(unpack("X", X)[0]).infer_objects()
-        if np.shape(y) != (len(frame),):
-            raise InputError(f"y must have one value for each of the {len(frame):,} rows.")
+        if np.shape(y) != (len(frame),) or pd.isna(np.asarray(y)).any():
+            raise InputError(f"y must have one value for each of the {len(frame):,} rows, and no gap.")
+        for stale in ("feature_names_in_", "classes_"):  # not every fit sets these
+            vars(self).pop(stale, None)
         if all(isinstance(name, str) for name in frame):
             self.feature_names_in_ = np.array(frame.columns, object)
         self.n_features_in_, self.index_ = frame.shape[1], frame.index
@@ -62,11 +65,16 @@ class InContext(BaseEstimator):  # type: ignore[misc]
 
     def encode(self, X: Any) -> Floats:
         """A category that the training rows lack is missing."""
+        check_is_fitted(self)
         frame = pd.DataFrame(unpack("X", X)[0])
-        if list(frame) != list(names := getattr(self, "feature_names_in_", frame)) and set(frame) == set(
-            names
-        ):
-            frame = frame[list(names)]
+        if hasattr(self, "feature_names_in_") and all(isinstance(name, str) for name in frame):
+            names = list(self.feature_names_in_)
+            same_columns("X", list(frame), "the model's training data", names)
+            frame = frame[names]
+        if frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {frame.shape[1]} columns, but the model was trained on {self.n_features_in_}."
+            )
         columns = [
             pd.Series(self.levels_[j].get_indexer(column)).replace(-1, np.nan)
             if j in self.levels_
@@ -104,9 +112,8 @@ class InContext(BaseEstimator):  # type: ignore[misc]
 
 
 def is_tabpfn(model: Any) -> bool:
-    return any(kind.__module__.startswith("tabpfn.") for kind in type(model).__mro__) and hasattr(
-        model, "models_"
-    )
+    theirs = any(kind.__module__.startswith("tabpfn.") for kind in type(model).__mro__)
+    return theirs and hasattr(model, "models_")
 
 
 @contextmanager
@@ -125,9 +132,8 @@ def intercepted(
     def hook(network: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if len(args) != 2 or not hasattr(args[0], "shape"):
             raise ModelError("This TabPFN passes its rows to its network in a way that whyso does not know.")
-        rows, options = before(
-            network, args[0], 0 if kwargs.get("x_is_test_only") else len(args[1]), args[1], kwargs
-        )
+        known = 0 if kwargs.get("x_is_test_only") else len(args[1])
+        rows, options = before(network, args[0], known, args[1], kwargs)
         return (rows, args[1]), options
 
     with ExitStack() as stack:
@@ -145,7 +151,7 @@ class Contexts:
     """What TabPFN's networks make of the training rows, which the package works out anew in every call."""
 
     def __init__(self) -> None:
-        self._kept: dict[bytes, Any] = {}
+        self._kept: dict[tuple[int, bytes], Any] = {}
 
     def before(
         self, network: Any, rows: Any, known: int, labels: Any, options: dict[str, Any]
@@ -154,10 +160,8 @@ class Contexts:
 
         if not known:
             return rows, options
-        key = hashlib.sha1(
-            b"".join(one.double().numpy(force=True).tobytes() for one in (rows[:known], labels))
-        ).digest()
-        key += repr(id(network)).encode()
+        context = b"".join(one.double().numpy(force=True).tobytes() for one in (rows[:known], labels))
+        key = id(network), hashlib.sha1(context).digest()
         if key not in self._kept:
             with torch._C.DisableTorchFunction(), torch.inference_mode(False), torch.no_grad():
                 self._kept[key] = network.forward(

@@ -1,11 +1,12 @@
 """What a feature or a training row is worth, by fitting again without it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 
 from whyso.core.arrays import Floats, Ints
 from whyso.core.errors import InputError, ModelError, WhysoError, listing, whole
@@ -14,9 +15,13 @@ from whyso.core.results import Importance
 from whyso.core.results.base import Z95
 from whyso.core.table import Table, row_labels
 from whyso.engine.in_context import InContext
+from whyso.engine.mixing import mixed_rows
 from whyso.engine.model import classifies, failure
 from whyso.games import design, shapley
 from whyso.methods.coalitions import MOST_FEATURES
+
+# Settings whose names begin so name columns, or give something for each.
+_BY_COLUMN = ("cat_features", "categorical_feature", "feature_types", "interaction_c", "monoton")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,80 +29,81 @@ class _Task:
     """Losses are squared errors: of a number, or for classes of the probabilities, which is Brier's score."""
 
     model: Any
-    rows: Any
+    table: Table
+    """The training rows, then the validation rows."""
     y: Any
-    asked: Any
-    truth: Floats
     classes: Any
+    truth: Floats
+    """(rows of the table, 1 or classes): the answers that would have no loss."""
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, X_valid: Any, y_valid: Any) -> "_Task":
-        if not hasattr(model, "fit") or (classifies(model) and not hasattr(model, "predict_proba")):
+        estimator = hasattr(model, "fit") and not isinstance(model, type)
+        if not estimator or (classifies(model) and not hasattr(model, "predict_proba")):
             raise ModelError(
                 "model must be an estimator with probabilities, or a regressor. See whyso.InContext."
             )
         table, rows, others = Table.with_background(X, X_valid)
         y, y_valid = np.asarray(y), np.asarray(y_valid)
-        if (
-            (y.shape, y_valid.shape) != ((len(rows),), (len(others),))
-            or pd.isna(y).any()
-            or pd.isna(y_valid).any()
-        ):
+        gaps = np.any(pd.isna(y)) or np.any(pd.isna(y_valid))
+        if gaps or (y.shape, y_valid.shape) != (rows.shape, others.shape):
             raise InputError("y and y_valid must have one value, and no gap, for each row of X and X_valid.")
-        classes = np.unique(y) if classifies(model) else None
-        if classes is not None and len(strange := np.setdiff1d(y_valid, classes)):
-            raise InputError(f"y_valid has {listing(strange)}, which y lacks.")
-        truth = y_valid[:, None] if classes is None else y_valid[:, None] == classes
-        return cls(model, table.take(rows), y, table.take(others), truth.astype(np.float64), classes)
+        both = np.concatenate([y, y_valid])[:, None]
+        if classifies(model):
+            classes = np.unique(y)
+            if len(strange := np.setdiff1d(y_valid, classes)):
+                raise InputError(f"y_valid has {listing(strange)}, which y lacks.")
+            return cls(model, table, y, classes, (both == classes).astype(np.float64))
+        try:
+            return cls(model, table, y, None, both.astype(np.float64))
+        except (TypeError, ValueError):
+            raise InputError(f"y must hold numbers for a regressor, got {listing(y[:3])}.") from None
 
-    def losses(self, rows: Ints, without: int | None = None) -> Floats:
-        """(validation rows,). Too few rows to fit give the guess of all rows' mean."""
+    def without(self, column: int) -> "_Task":
+        """A model that picks its columns would miss one, or take the next for it. It gets a constant."""
+        table, others = self.table, np.arange(len(self.table.columns)) != column
+        if not _picks_columns(self.model):
+            return replace(self, table=table.select(np.flatnonzero(others)))
+        rows = np.arange(len(table))
+        donor = table.columns[column].missing(table.cells(column, rows)).argmin()
+        values = mixed_rows(table.values, rows, np.full_like(rows, donor), others[None], np.zeros_like(rows))
+        return replace(self, table=replace(table, values=values))
+
+    def losses(self, rows: Ints) -> Floats:
+        """(validation rows,). Without rows the guess is the mean of all, and with one value of y that one."""
         advance(1)
-        y, known = self.y[rows], self.y[:, None] if self.classes is None else self.y[:, None] == self.classes
-        answers = known.mean(axis=0)
-        if len(np.unique(y)) > 1:
-            tables = [self.rows.take(rows), self.asked]
-            if without is not None:
-                tables = [table.select(np.delete(np.arange(len(table.columns)), without)) for table in tables]
-            model = self._fresh(without)
-            try:
-                model.fit(tables[0].build(tables[0].values.copy()), y)
-                answers = (model.predict if self.classes is None else model.predict_proba)(
-                    tables[1].build(tables[1].values.copy())
-                )
-            except WhysoError:
-                raise
-            except Exception as error:
-                raise failure(error) from error
-            answers = (
-                np.asarray(answers)[:, None]
-                if self.classes is None
-                else answers @ (np.asarray(model.classes_)[:, None] == self.classes)
-            )
-        elif len(y):
-            answers = known[rows[0]]
-        return np.square(answers - self.truth).sum(axis=1)
+        if len(np.unique(self.y[rows])) > 1:
+            answers = self._refitted(rows)
+        else:
+            answers = self.truth[rows[0]] if len(rows) else self.truth[: len(self.y)].mean(axis=0)
+        return np.square(answers - self.truth[len(self.y) :]).sum(axis=1)
 
-    def _fresh(self, without: int | None) -> Any:
-        """A network is shared, since fitting leaves it as it is."""
-        if not isinstance(self.model, InContext) and not type(self.model).__module__.startswith("tabpfn."):
-            return clone(self.model)
-        model = type(self.model)(**self.model.get_params(deep=False))
-        if (
-            without is not None
-            and (marked := getattr(model, "categorical_features_indices", None)) is not None
-        ):
-            model.categorical_features_indices = [j - (j > without) for j in marked if j != without]
-        return model
+    def _refitted(self, rows: Ints) -> Floats:
+        """The answers for the validation rows, of a model fitted to ``rows``."""
+        model, table = _fresh(self.model), self.table
+        try:
+            model.fit(table.build(table.values[rows]), self.y[rows])
+            asked = table.build(table.values[len(self.y) :].copy())
+            answers = model.predict(asked) if self.classes is None else model.predict_proba(asked)
+        except WhysoError:
+            raise
+        except Exception as error:
+            raise failure(error) from error
+        if self.classes is None:
+            return np.asarray(answers)[:, None]
+        return answers @ (np.asarray(model.classes_)[:, None] == self.classes)  # the rows may lack a class
 
-    def result(self, method: str, names: Any, rises: Floats, score: float, **fields: Any) -> Importance:
-        """``rises`` is (names, validation rows)."""
-        stderr = fields.pop("stderr", None)
-        stderr = (
-            rises.std(axis=1, ddof=rises.shape[1] > 1) / np.sqrt(rises.shape[1]) if stderr is None else stderr
-        )
-        usual: dict[str, Any] = {"exact": True, "interval": "validation rows"}
-        values, loss = rises.mean(axis=1), "squared error" if self.classes is None else "Brier score"
+    def by_leaving_out(self, method: str, names: Any, losses: Floats, full: Floats) -> Importance:
+        """``losses`` is (names, validation rows), and ``full`` has those with nothing left out."""
+        rises = losses - full
+        stderr = rises.std(axis=1, ddof=len(full) > 1) / np.sqrt(len(full))
+        evidence = {"algorithm": f"{len(names) + 1:,} fits", "exact": True, "interval": "validation rows"}
+        return self.result(method, names, rises.mean(axis=1), stderr, full.mean(), evidence)
+
+    def result(
+        self, method: str, names: Any, values: Floats, stderr: Floats, score: float, evidence: dict[str, Any]
+    ) -> Importance:
+        loss = "squared error" if self.classes is None else "Brier score"
         return Importance(
             method=method,
             features=list(names),
@@ -110,8 +116,24 @@ class _Task:
             scale=loss,
             unit=f"rise in {loss}",
             backend="opaque",
-            **(usual | fields),
+            **evidence,
         )
+
+
+def _fresh(model: Any) -> Any:
+    """A network is shared, since fitting leaves it as it is."""
+    if isinstance(model, InContext) or type(model).__module__.startswith("tabpfn."):
+        return type(model)(**model.get_params(deep=False))
+    return clone(model)
+
+
+def _picks_columns(model: Any) -> bool:
+    settings = {name: value for name, value in model.get_params().items() if value is not None}
+    return any(
+        isinstance(value, ColumnTransformer)
+        or (name.rpartition("__")[2].startswith(_BY_COLUMN) and str(value) not in ("auto", "from_dtype"))
+        for name, value in settings.items()
+    )
 
 
 def leave_one_feature_out(model: Any, X: Any, y: Any, X_valid: Any, y_valid: Any) -> Importance:
@@ -124,14 +146,13 @@ def leave_one_feature_out(model: Any, X: Any, y: Any, X_valid: Any, y_valid: Any
     1.0
     """
     task = _Task.of(model, X, y, X_valid, y_valid)
-    names, rows = task.rows.names, np.arange(len(task.y))
+    names, rows = task.table.names, np.arange(len(task.y))
     if len(names) < 2:
         raise InputError("X has one feature, and the model needs one left.")
     with progress("Leaving features out", len(names) + 1):
-        full, losses = task.losses(rows), np.array([task.losses(rows, j) for j in range(len(names))])
-    return task.result(
-        "Leave one feature out", names, losses - full, full.mean(), algorithm=f"{len(names) + 1} fits"
-    )
+        full = task.losses(rows)
+        losses = np.array([task.without(j).losses(rows) for j in range(len(names))])
+    return task.by_leaving_out("Leave one feature out", names, losses, full)
 
 
 def leave_one_row_out(model: Any, X: Any, y: Any, X_valid: Any, y_valid: Any) -> Importance:
@@ -139,14 +160,9 @@ def leave_one_row_out(model: Any, X: Any, y: Any, X_valid: Any, y_valid: Any) ->
     task = _Task.of(model, X, y, X_valid, y_valid)
     rows = np.arange(len(task.y))
     with progress("Leaving rows out", len(rows) + 1):
-        full, losses = task.losses(rows), np.array([task.losses(np.delete(rows, i)) for i in rows])
-    return task.result(
-        "Leave one row out",
-        row_labels(X, len(rows)),
-        losses - full,
-        full.mean(),
-        algorithm=f"{len(rows) + 1:,} fits",
-    )
+        full = task.losses(rows)
+        losses = np.array([task.losses(np.delete(rows, i)) for i in rows])
+    return task.by_leaving_out("Leave one row out", row_labels(X, len(rows)), losses, full)
 
 
 def row_shapley(
@@ -174,14 +190,10 @@ def row_shapley(
         values, variance, _ = shapley.estimate(sample, worth[:-2], worth[-1] - worth[-2])
     else:
         values = shapley.exact(worth[None, :-2], worth[None, -2], worth[None, -1])[0]
-        variance = 0 * values
-    fields = {
-        "stderr": np.sqrt(variance[:, 0]),
-        "exact": not sample,
-        "interval": "sets of rows",
-        "algorithm": f"{len(masks):,} fits",
-    }
-    return task.result("Shapley values of rows", row_labels(X, count), values, -worth[-1, 0], **fields)
+        variance = np.zeros_like(values)
+    evidence = {"algorithm": f"{len(masks):,} fits", "exact": not sample, "interval": "sets of rows"}
+    names, stderr = row_labels(X, count), np.sqrt(variance[:, 0])
+    return task.result("Shapley values of rows", names, values[:, 0], stderr, -worth[-1, 0], evidence)
 
 
 def choose_context(values: Importance, y: Any, size: int) -> Ints:
@@ -197,8 +209,7 @@ def choose_context(values: Importance, y: Any, size: int) -> Ints:
         raise InputError("choose_context takes the values of the training rows, and then their y.")
     if whole("size", size, 1) > len(values.values):
         raise InputError(f"size is {size:,}, and there are {len(values.values):,} rows.")
-    classes = pd.Series(values.values).groupby(
-        np.asarray(y) if values.scale == "Brier score" else np.zeros(len(y))
-    )
+    labels = np.asarray(y) if values.scale == "Brier score" else np.zeros(len(y))
+    classes = pd.Series(values.values).groupby(labels)
     places = (classes.rank(method="first", ascending=False) - 1) / classes.transform("size")
     return np.sort(np.lexsort((-values.values, places))[:size])
