@@ -150,3 +150,9 @@ def test_a_grid_of_ones_own(method):
 def test_bad_options(options, message):
     with pytest.raises(whyso.InputError, match=message):
         whyso.ale(additive, X, **options)
+
+
+def test_a_grid_may_be_one_level():
+    X = pd.DataFrame({"sex": ["male", "female"], "n": pd.array([1, 2], "Int64")})
+    result = whyso.pdp(lambda X: X["n"].astype(float), X, grid={"sex": "male", "n": 2})
+    assert [result[name].grid.tolist() for name in X] == [["male"], [2]]

@@ -276,6 +276,10 @@ def test_a_processor_is_undone_for_black_and_for_the_picture():
     black = model(**processor(Image.new("RGB", (90, 70)), return_tensors="pt")).logits.softmax(1)[0, 0].item()
     assert result.base[0, 0] == pytest.approx(black, abs=1e-6)
     assert result.views[0].picture[5, 5].tolist() == [200, 30, 90]
+    usual = transformers.AutoImageProcessor.from_pretrained("microsoft/resnet-50", do_normalize=False)
+    piped = transformers.pipeline("image-classification", model, image_processor=usual, device="cpu")
+    again = whyso.shap(piped, [picture], processor=processor, background="black", groups=112, output=0)
+    assert_identical(again, result)
 
 
 CASES = {
@@ -327,6 +331,7 @@ def test_results_are_stored_drawn_and_reported(case, tmp_path):
         (lambda: whyso.shap(network(), IMAGES - 1, background="black"), "normalised"),
         (lambda: whyso.shap(network(), IMAGES, background=IMAGES[..., :4]), "images of shape"),
         (lambda: whyso.shap(network(), IMAGES, groups=np.zeros((3, 3), int)), "label the pixels"),
+        (lambda: whyso.shap(network(), IMAGES, background_size=0), "at least 2"),
         (lambda: whyso.shap(network(), IMAGES * np.nan), "finite"),
         (lambda: whyso.shap(network(), ["ACGT", "ACG"], alphabet="dna"), "one length"),
         (lambda: whyso.shap(network(), ["ACGT", "AC-T"], alphabet="dna"), "Sequence 1 has '-'"),

@@ -78,6 +78,11 @@ def test_a_constant_model_is_a_leaf_or_no_rule():
         whyso.report(result, "constant.html")
 
 
+def test_a_tree_whose_only_column_never_varies_is_a_leaf():
+    X = np.column_stack([np.arange(50), np.ones(50)])
+    assert whyso.trepan(lambda X: X[:, 0] > 20, X, ignore="x0").splits == 0
+
+
 def test_limits_hold_and_no_split_is_idle():
     tree = whyso.trepan(classifier(), X, max_splits=4, max_conditions=2, budget=2000, ignore=["city"])
     assert tree.splits == 4

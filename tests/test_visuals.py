@@ -1,7 +1,7 @@
 """Feature visualisation, Lucid's building blocks, the toolbox's views and prototypes."""
 
 import copy
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -422,3 +422,18 @@ def test_an_image_that_does_no_better_than_grey_is_named():
     assert not found.table["dead"][0]
     assert "grey or noise excites 0:0" in found.notes[-1]
     assert "noise" not in str(neural.visualize(filters(), objectives.channel("0", 0), size=8, steps=9).notes)
+
+
+def test_options_may_be_numpys():
+    draw = partial(neural.visualize, filters(), objectives.channel("0", 1), size=8, steps=2)
+    ours = draw(toolbox=np.int64(2), normalize=np.array([[0.5] * 3, [0.2] * 3]))
+    close(ours.images, draw(toolbox=2, normalize=(0.5, 0.2)).images)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"shape": -4}, "shape must"), ({"l2": "1"}, "l2 must"), ({"processor": object()}, "no meaning")],
+)
+def test_a_prototypes_bad_options(options, message):
+    with pytest.raises(whyso.InputError, match=message):
+        neural.prototype(nn.Linear(4, 3), **{"shape": 4} | options)

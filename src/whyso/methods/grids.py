@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from whyso.core.arrays import Bools, Floats, Ints, dense
 from whyso.core.errors import InputError, listing, whole
@@ -136,6 +137,7 @@ def asked(table: Table, features: Any) -> tuple[list[int], list[tuple[int, int]]
 def _given(column: Column, values: Any) -> tuple[Column, Floats]:
     """The cells of a user's grid, and the column in a dtype that can hold them."""
     if column.levels is not None:
+        values = values if is_list_like(values) else [values]
         known = {level: cell for cell, level in enumerate(column.levels.dropna())}
         if strange := [value for value in values if value not in known]:
             raise InputError(f"The grid of {column.name!r} has {listing(strange)}, which no row has.")

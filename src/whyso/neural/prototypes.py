@@ -1,13 +1,14 @@
 """Activation maximisation: the input that is most like a class (Simonyan et al., arXiv:1312.6034)."""
 
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from whyso.core.arrays import Floats, dense
-from whyso.core.errors import InputError
+from whyso.core.errors import InputError, whole
 from whyso.core.progress import advance, progress
 from whyso.core.results import Prototypes
 from whyso.core.seeds import sample_rows
@@ -46,12 +47,14 @@ def prototype(
     >>> neural.prototype(torch.nn.Linear(4, 3), shape=(4,)).inputs.shape
     (3, 4)
     """
+    if shape is not None and processor is not None:
+        raise InputError("processor is for a background of PIL images, and has no meaning with shape.")
     model, _, processor = Inputs(model, background, None, None, processor, None).unpiped
     if (background is None) == (shape is None):
         raise InputError(
             "Pass the training inputs as background; or else, for a torch module, an input's shape."
         )
-    if l2 is not None and not 0 < l2 < np.inf:
+    if l2 is not None and not (isinstance(l2, Real) and 0 < float(l2) < np.inf):
         raise InputError(f"l2 must be a number above 0, got {l2!r}.")
     table, images = None, None
     if shape is None and processor is None and not holds_pictures(background) and np.ndim(background) < 3:
@@ -59,7 +62,7 @@ def prototype(
     elif not is_module(model):
         raise InputError("Only a torch module has prototypes of images or of a shape. Pass a table's rows.")
     elif shape is not None:
-        cells = np.zeros((1, *np.ravel(shape)))
+        cells = np.zeros((1, *(whole("Each side of shape", side, 1) for side in np.ravel(shape))))
     elif holds_pictures(background) or np.ndim(background) < 5:
         images = Images.of(model, background, processor)
         cells = images.cells

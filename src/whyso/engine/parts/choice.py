@@ -34,7 +34,8 @@ class Inputs:
     def unpiped(self) -> tuple[Any, Any, Any]:
         """The model, its tokenizer and its image processor, out of any Hugging Face pipeline."""
         if self._piped:
-            return self.model.model, self.tokenizer or self.model.tokenizer, self.model.image_processor
+            pipe = self.model
+            return pipe.model, self.tokenizer or pipe.tokenizer, self.processor or pipe.image_processor
         return self.model, self.tokenizer, self.processor
 
     @property
@@ -75,7 +76,7 @@ class Inputs:
         if self.alphabet is not None:
             return sequence_parts(model, self.X, self.alphabet)
         if kind == "image":
-            size = size and whole("background_size", size, 2)
+            size = None if size is None else whole("background_size", size, 2)
             images = Images.of(source, self.X, processor)
             return image_parts(model, images, self.background, groups, fill, size, seed, fine)
         return self._text(model, tokenizer)

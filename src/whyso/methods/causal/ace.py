@@ -1,5 +1,6 @@
 """Average causal effects of a table's columns, or of a sequence's steps."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -77,12 +78,12 @@ def ace(
     for name in filter(unused.get, unused):
         what = "moments" if stated else "sequences" if sequences else "a table"
         raise InputError(f"{name} has no meaning for {what} with algorithm={algorithm!r}.")
-    if step is not None and not (isinstance(step, int | float) and 0 < step < np.inf):
+    if step is not None and not (isinstance(step, Real) and 0 < float(step) < np.inf):
         raise InputError(f"step must be a number above 0, got {step!r}.")
     options = Options(
         output=output,
         bins=whole("bins", (20 if sequences else 40) if bins is None else bins, 1),
-        step=(step or 1.0) if algorithm == "taylor" else None,
+        step=float(step or 1) if algorithm == "taylor" else None,
         regressor=bool(regressor),
     )
     most = whole("max_rows", (_SEQUENCES if sequences else _TABLE_ROWS) if max_rows is None else max_rows, 1)

@@ -45,6 +45,8 @@ class Splitter:
 
     def best(self, most: int) -> Split | None:
         """Tests grow to (m, n + 1) or (m + 1, n + 1), on to the end: a step may pay only after the next."""
+        if not len(self.literals):
+            return None
         beam = [self._completed((), 1)]
         found = list(beam)
         for _ in range(most - 1):

@@ -49,8 +49,9 @@ class Intake:
             normalize = timm["mean"], timm["std"]
         first = next((part for part in module.modules() if isinstance(part, torch.nn.Conv2d)), None)
         try:
-            mean, spread = (np.array(one, float).reshape(-1, 1, 1) for one in normalize or (0, 1))
-            channels = first.in_channels if first else len(mean) if normalize else 3
+            given = (0, 1) if normalize is None else normalize
+            mean, spread = (np.array(one, float).reshape(-1, 1, 1) for one in given)
+            channels = first.in_channels if first else 3 if normalize is None else len(mean)
             mean, spread = (
                 as_tensor(module, np.broadcast_to(one, (channels, 1, 1))) for one in (mean, spread)
             )

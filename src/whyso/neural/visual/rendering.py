@@ -60,9 +60,10 @@ def visualize(
         raise InputError("image and robust have no meaning with toolbox, which has plain pixels.")
     if image not in (None, *CANVASES):
         raise unknown("kind of image", image, CANVASES)
-    if toolbox is not None and not isinstance(toolbox, Toolbox) and toolbox not in list(PRESETS):
-        raise unknown("preset", toolbox, PRESETS)
-    toolbox = PRESETS[toolbox] if isinstance(toolbox, int) else toolbox
+    if not isinstance(toolbox, Toolbox | None):
+        if toolbox not in list(PRESETS):
+            raise unknown("preset", toolbox, PRESETS)
+        toolbox = PRESETS[toolbox]
     recipe = Recipe(size, steps, seed, image or "fourier", robust is None or robust, toolbox)
     return recipe.render(Viewer(model, processor, normalize), objective)
 
