@@ -80,10 +80,8 @@ def sample(players: int, budget: int, seed: int) -> Design:
     unsampled = np.repeat(1 - counts / exist, counts)
     rng = generator(seed, "coalitions", players)
     while True:
-        members = [
-            _draw(rng, players, *class_)
-            for class_ in zip(sizes.tolist(), counts.tolist(), exist, strict=True)
-        ]
+        classes = zip(sizes.tolist(), counts.tolist(), exist, strict=True)
+        members = [_draw(rng, players, size, count, existing) for size, count, existing in classes]
         try:
             return _factorise(2.0 * np.concatenate(members) - 1, np.sqrt(weights / weights.sum()), unsampled)
         except LinAlgError:  # two players could not be told apart, which the least budgets can bring

@@ -41,9 +41,10 @@ def sample(players: int, draws: int, seed: int) -> Bools:
     interactions that it is part of. The complement cancels those of three players.
     """
     rng = generator(seed, "pairs", players)
-    centres = rng.random((draws, 1, players)) < (np.arange(draws) + rng.random(draws))[:, None, None] / (
-        2 * draws
-    )
+    coins = rng.random((draws, 1, players))
+    # Spread evenly from 0 to a half; the complements cover the other half.
+    shares = (np.arange(draws) + rng.random(draws)) / (2 * draws)
+    centres = coins < shares[:, None, None]
     one, (first, second) = np.eye(players, dtype=bool), np.triu_indices(players, 1)
     changes = np.concatenate([np.zeros((1, players), bool), one, one[first] | one[second]])
     return (np.stack([centres, ~centres], axis=1) ^ changes).reshape(-1, players)

@@ -45,7 +45,7 @@ def ale(
     adapted, table = prepare(model, Table.of(X), scale)
     some = table.take(sample_rows(len(table), whole("max_rows", max_rows, 1), seed))
     rows = np.arange(len(some))
-    todo = plan(some, rows, features, bins, grid, by_likeness=True)
+    todo = plan(some, features, bins, grid, by_likeness=True)
     engine = bind(adapted, todo.table)
     chosen, outputs = engine.chosen(output)
     backend = engine.backend

@@ -17,9 +17,10 @@ from whyso.engine.parts.base import Parts, by_part
 from whyso.games import design
 from whyso.methods import surrogate
 from whyso.methods.background import StandIn
-from whyso.methods.coalitions import ENUMERATED, MOST_FEATURES, check_size, estimates
+from whyso.methods.coalitions import ENUMERATED, MOST_FEATURES, check_size, estimates, over_part
 
-_LEAST_BUDGET, _BUDGET_EACH = 254, {"text": 8, "image": 10, "sequence": 32}
+_LEAST_BUDGET = 254
+_BUDGET_PER_PART = {"text": 8, "image": 10, "sequence": 32}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +33,10 @@ class _Answer:
 
 def shap_of_parts(parts: Parts, X: Any, output: Any, budget: int | None, seed: int) -> Attribution:
     counts = _counts(parts)
-    budgets = (
-        np.maximum(_LEAST_BUDGET, _BUDGET_EACH[(parts.views or [])[0].kind] * counts)
-        if budget is None
-        else counts * 0 + whole("budget", budget, 1)
-    )
+    if budget is None:
+        budgets = np.maximum(_LEAST_BUDGET, _BUDGET_PER_PART[(parts.views or [])[0].kind] * counts)
+    else:
+        budgets = np.full(len(counts), whole("budget", budget, 1))
     check_size(int(counts.max()), int(budgets.max()))
     fills = parts.fills.shape[1]
     used = StandIn(np.zeros((fills, 1), np.intp), np.ones((fills, 1)), parts.left_out)
@@ -54,10 +54,9 @@ def shap_of_parts(parts: Parts, X: Any, output: Any, budget: int | None, seed: i
 
     enumerated = all(map(design.covers, counts.tolist(), budgets.tolist()))
     algorithm = ENUMERATED if enumerated else f"paired sampling of up to {budgets.max():,} coalitions"
-    if parts.left_out:
-        algorithm = algorithm.replace("exact,", "for part of the background,")
+    algorithm = over_part(algorithm, used)
     with progress("SHAP", np.minimum(2.0 ** counts.clip(0, 62), budgets).sum() * fills):
-        return _gathered(parts, X, output, explain, "SHAP", algorithm, enumerated and not parts.left_out)
+        return _gathered(parts, X, output, explain, "SHAP", algorithm, exact=algorithm == ENUMERATED)
 
 
 def lime_of_parts(parts: Parts, X: Any, output: Any, budget: int, keep: float, seed: int) -> Attribution:
@@ -75,10 +74,9 @@ def lime_of_parts(parts: Parts, X: Any, output: Any, budget: int, keep: float, s
             fit = surrogate.fit(masks, answers[:, outputs][inverse])
         return _Answer(fit.weights, fit.stderr, fit.intercept, fit.fidelity)
 
+    algorithm = f"a linear surrogate on {budget:,} samples"
     with progress("LIME", np.minimum(2.0 ** counts.clip(0, 62) * parts.fills.shape[1], budget).sum()):
-        return _gathered(
-            parts, X, output, explain, "LIME", f"a linear surrogate on {budget:,} samples", False
-        )
+        return _gathered(parts, X, output, explain, "LIME", algorithm, exact=False)
 
 
 def _counts(parts: Parts) -> Ints:

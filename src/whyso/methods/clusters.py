@@ -54,9 +54,9 @@ def check(result: Any) -> None:
 
 
 def listed(result: Subsets) -> tuple[Ints, list[Subset]]:
-    return np.repeat(np.arange(len(result)), list(map(len, result.found))), [
-        s for own in result.found for s in own
-    ]
+    """Every subset, and the row of each."""
+    rows = np.repeat(np.arange(len(result)), [len(own) for own in result.found])
+    return rows, [one for own in result.found for one in own]
 
 
 def clustered(results: Mapping[Any, Subsets], distance: Any, radius: Any, min_size: Any) -> Clusters:
@@ -96,20 +96,17 @@ def clustered(results: Mapping[Any, Subsets], distance: Any, radius: Any, min_si
         members.loc[at, "cluster"] = labels[numbers]
         for number in sorted(set(labels.tolist()), key=lambda number: number or np.inf):
             own = at[labels[numbers] == number]
-            row = {
-                "output": output,
-                "cluster": number,
-                "subsets": len(own),
-                "size": members["size"][own].mean(),
-            }
+            size = members["size"][own].mean()
+            row = {"output": output, "cluster": number, "subsets": len(own), "size": size}
             if kind == "image":
                 pictures.append(sum(_pixels(*entries[i]) for i in own) / len(own))
-            common = Counter(words[i] for i in own).most_common(_TYPICAL)
-            row["typical"] = _region(pictures[-1]) if pictures else "; ".join(f"{w} ({n})" for w, n in common)
-            rows.append(
-                row
-                | {f"share of {name}": np.mean(members["model"][own] == name) for name in results if named}
-            )
+                row["typical"] = _region(pictures[-1])
+            else:
+                common = Counter(words[i] for i in own).most_common(_TYPICAL)
+                row["typical"] = "; ".join(f"{text} ({times})" for text, times in common)
+            if named:
+                row |= {f"share of {name}": np.mean(members["model"][own] == name) for name in results}
+            rows.append(row)
     return Clusters(
         method="Contrast of subsets" if named else "Clusters of subsets",
         distance=distance,
@@ -134,9 +131,9 @@ def _described(result: Subsets, i: int, subset: Subset, distance: str, sides: An
     view = result.views[i]
     if view.kind == "image":
         pixels = _pixels(result, i, subset)
-        return np.packbits(pixels).tobytes() if distance == "energy" else frozenset(
-            np.flatnonzero(pixels).tolist()
-        ), ""
+        if distance == "energy":
+            return np.packbits(pixels).tobytes(), ""
+        return frozenset(np.flatnonzero(pixels).tolist()), ""
     if view.kind == "sequence":
         letters = view.showing(subset.positions).upper()
         return letters if distance == "levenshtein" else frozenset(map(str.upper, subset.features)), letters

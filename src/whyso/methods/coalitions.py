@@ -19,6 +19,11 @@ MOST_MASK_CELLS = 2**26
 ENUMERATED = "exact, over all coalitions"
 
 
+def over_part(algorithm: str, used: StandIn) -> str:
+    """An exact algorithm's name, without that claim if it saw only part of the background."""
+    return algorithm.replace("exact,", "for part of the background,") if used.left_out else algorithm
+
+
 def evaluate(backend: Backend, rows: Ints, used: StandIn, masks: Bools, seats: Ints) -> Floats:
     """(rows, coalitions, parts, outputs). ``seats`` (rows or 1, columns) places each column in the masks."""
     shared = (seats == seats[0]).all()
@@ -50,9 +55,8 @@ class Games:
         empty = backend.predict(self.background.rows.ravel()).reshape(parts, -1, backend.outputs)
         empty = np.einsum("pbo,pb->po", empty, self.background.weights)
         refitted = 0
-        with progress(
-            "SHAP", np.minimum(2.0 ** counts.clip(1, 62) - 2, budget).sum() * self.background.rows.size
-        ):
+        coalitions = np.minimum(2.0 ** counts.clip(1, 62) - 2, budget).sum()
+        with progress("SHAP", coalitions * self.background.rows.size):
             for count in np.unique(counts[counts > 0]).tolist():
                 with single_blas():
                     sample = None if design.covers(count, budget) else design.sample(count, budget, seed)
@@ -62,22 +66,19 @@ class Games:
                     at = alike[some]
                     seats = np.maximum(playing[at].cumsum(axis=1) - 1, 0)[:, self.owners]
                     worth = evaluate(backend, self.rows[at], self.background, masks, seats)
-                    *found, sparse = estimates(
-                        sample, worth, empty, backend.predict(self.rows[at]), self.background
-                    )
+                    full = backend.predict(self.rows[at])
+                    *found, sparse = estimates(sample, worth, empty, full, self.background)
                     row, feature = np.nonzero(playing[at])
                     for whole, part in zip((values, variance, between), found, strict=True):
                         whole[at[row], feature] = part.reshape(len(row), -1)
                     refitted += sparse
         variance += self.background.settle(values, between, self.base - empty.mean(axis=0))
+        if design.covers(int(counts.max()), budget):
+            return values, np.sqrt(variance), ENUMERATED
         algorithm = f"paired sampling of {budget - budget % 2:,} coalitions"
         if refitted:
             algorithm += f", with a sparse odd-interaction refit in {refitted:,} of {len(self.rows):,} rows"
-        return (
-            values,
-            np.sqrt(variance),
-            ENUMERATED if design.covers(int(counts.max()), budget) else algorithm,
-        )
+        return values, np.sqrt(variance), algorithm
 
     def _playing(self, features: int) -> Bools:
         """(rows, features): whether the row differs there from any background row. If not, its value is 0."""
@@ -112,10 +113,8 @@ def estimates(
         values, variance, paid = (np.array(part) for part in zip(*fits, strict=True))
         sparse = int(paid.sum())
         if parts > 1:
-            by_part = np.array(
-                [shapley.regression(sample, flat[g], totals[g].ravel())[0] for g in range(games)]
-            )
-            by_part = by_part.reshape(games, -1, parts, outputs)
+            plain = [shapley.regression(sample, flat[g], totals[g].ravel())[0] for g in range(games)]
+            by_part = np.reshape(plain, (games, -1, parts, outputs))
     between = background.variance(by_part) if parts > 1 else np.zeros_like(values)
     return values, variance, between, sparse
 

@@ -33,22 +33,20 @@ def contrast_subsets(
             raise InputError(f"The subsets of {name!r} were loaded without their model. Compute them again.")
         if not _same_inputs(first, result) or result.at_most != first.at_most:
             raise InputError("To be contrasted, subsets must be of the same inputs, features and at_most.")
-    frames = []
+    clusters, frames = clustered(results, distance, radius, min_size), []
     for finder, result in results.items():
         rows, found = listed(result)
-        for judge, other in results.items() if found else ():
+        if not found:
+            continue
+        own = result.to_frame()[["row", "output", "subset"]]
+        for judge, other in results.items():
             values = other.scorer(rows, found)
             bars = result.checks["threshold"].to_dict() | other.checks["threshold"].to_dict()
             gaps = values - [bars[one.output] for one in found]
-            frames.append(
-                result.to_frame()[["row", "output", "subset"]].assign(
-                    **{"found by": finder, "scored by": judge, "value": values},
-                    suffices=(gaps <= 0 if result.at_most else gaps >= 0) | (other is result),
-                )
-            )
-    return replace(
-        clustered(results, distance, radius, min_size), scores=pd.concat(frames, ignore_index=True)
-    )
+            suffices = (gaps <= 0 if result.at_most else gaps >= 0) | (other is result)
+            scores = {"found by": finder, "scored by": judge, "value": values, "suffices": suffices}
+            frames.append(own.assign(**scores))
+    return replace(clusters, scores=pd.concat(frames, ignore_index=True))
 
 
 def _same_inputs(one: Subsets, other: Subsets) -> bool:

@@ -14,9 +14,8 @@ def clusters_of(apart: Any, weights: Ints, radius: float | None, least: int) -> 
     options = [float(radius)] if radius is not None else _radii(apart, weights, least)
     best: tuple[float, Ints, float] | None = None
     for option in options:
-        found = DBSCAN(option + 1e-6, min_samples=least, metric="precomputed").fit(
-            apart, sample_weight=weights
-        )
+        found = DBSCAN(option + 1e-6, min_samples=least, metric="precomputed")
+        found.fit(apart, sample_weight=weights)
         sizes = np.bincount(found.labels_ + 1, weights)[1:]
         labels = np.append(np.argsort(np.argsort(-sizes, kind="stable")) + 1, 0)[found.labels_]
         quality = _quality(apart, weights, labels)
@@ -37,10 +36,8 @@ def _radii(apart: Any, weights: Ints, least: int) -> list[float]:
         enough = (weights[near].cumsum(axis=1) < least).sum(axis=1).clip(max=count - 1)
         needed[some] = apart[some][np.arange(len(near)), near[np.arange(len(near)), enough]]
     shares = [0.02, 0.05, *np.arange(0.1, 1, 0.1)]
-    cores, pairs = (
-        np.quantile(np.repeat(needed, weights), shares, method="lower"),
-        apart[:: 1 + len(apart) // 200],
-    )
+    cores = np.quantile(np.repeat(needed, weights), shares, method="lower")
+    pairs = apart[:: 1 + len(apart) // 200]
     joins: Any = np.quantile(pairs[pairs > 0], [0.01, 0.05, 0.2], method="lower") if pairs.any() else []
     return np.union1d(cores, joins).tolist()
 

@@ -13,7 +13,7 @@ from whyso.methods.shap import Problem, pose
 
 
 class Explainer:
-    """`whyso.shap` with everything but the rows fixed: ``explainer(X)`` gives what ``shap`` would.
+    """`whyso.shap` of tables with everything but the rows fixed: ``explainer(X)`` gives the same.
 
     The first call reads and checks a tree or linear model and works through the background; later calls
     reuse that, from any thread. Make a new explainer if the model or the background changes. It can be
@@ -62,9 +62,8 @@ class Explainer:
         problem = pose(self._model, X, *self._options)
         result = problem.shap(X, self._budget)
         # Where the background changed the rows' dtypes, later rows need the same change: the whole way.
-        if problem.solver and _dtypes(table) == _dtypes(
-            replace(problem.engine.table, container=table.container)
-        ):
+        stacked = replace(problem.engine.table, container=table.container)
+        if problem.solver and _dtypes(table) == _dtypes(stacked):
             self._ready = _form(table), problem
         return result
 

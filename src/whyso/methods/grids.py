@@ -68,6 +68,12 @@ class Plan:
     def grid(self, column: int) -> Any:
         return self.table.columns[column].labels(self.axes[column].cells)
 
+    def stops(self, column: int) -> Ints:
+        """The rows that hold the feature's points, and then its missing value if some row has that."""
+        axis = self.axes[column]
+        own = self.points[: len(axis.cells)]
+        return np.append(own, self.points[-1]) if axis.missing.any() else own
+
     def joint_counts(self, a: int, b: int) -> Floats:
         first, second = self.axes[a], self.axes[b]
         counts = np.zeros((len(first.cells) + 1, len(second.cells) + 1))
@@ -77,44 +83,50 @@ class Plan:
 
     def notes(self, rows: int, of: int) -> list[str]:
         cut = [self.table.names[j] for j, axis in self.axes.items() if axis.levels_left_out]
-        notes = [f"Only the {MOST_LEVELS} commonest levels of {listing(cut)} are shown."] if cut else []
-        return notes + ([f"{rows:,} of the {of:,} rows were used, chosen at random."] if rows < of else [])
+        levels = f"Only the {MOST_LEVELS} commonest levels of {listing(cut)} are shown." if cut else ""
+        return [levels, sampling_note(rows, of)]
 
 
-def plan(table: Table, rows: Ints, features: Any, bins: int, grid: Any, *, by_likeness: bool) -> Plan:
+def sampling_note(used: int, count: int) -> str:
+    return f"{used:,} of the {count:,} rows were used, chosen at random." if used < count else ""
+
+
+def plan(table: Table, features: Any, bins: int, grid: Any, *, by_likeness: bool) -> Plan:
     """``by_likeness`` puts nominal levels whose rows are alike next to each other."""
     whole("bins", bins, 1)
-    if grid is not None and not isinstance(grid, Mapping):
-        raise InputError('grid must map features to their points, as in {"age": [20, 40, 60]}.')
     singles, pairs = asked(table, features)
     wanted = dict.fromkeys([*singles, *(j for pair in pairs for j in pair)])
-    given = {table.position(name): values for name, values in (grid or {}).items()}
+    given = {table.position(name): values for name, values in read_grid(grid).items()}
     if idle := [table.names[j] for j in given if j not in wanted]:
         raise InputError(f"grid names {listing(idle)}, which is not among features.")
     axes, columns = {}, list(table.columns)
     for j in wanted:
         columns[j], points = _given(columns[j], given[j]) if j in given else (columns[j], None)
-        axes[j] = _axis(j, columns[j], table.cells(j, rows), bins, points)
+        axes[j] = _axis(j, columns[j], table.cells(j, slice(None)).copy(), bins, points)
         if by_likeness and axes[j].kind == "nominal" and j not in given and len(axes[j].cells) > 2:
-            axes[j] = _alike_together(axes[j], table, rows)
+            axes[j] = _alike_together(axes[j], table)
 
-    first = dense(table.values[rows[:1]])
+    first = dense(table.values[:1])
     blocks = [np.repeat(first, max(len(axis.cells) for axis in axes.values()) + 1, axis=0)]
     for j, axis in axes.items():
         blocks[0][: len(axis.cells), j] = axis.cells
         if axis.missing.any():
             blocks[0][-1, j] = axis.gap
-    shapes = [(len(axes[a].cells), len(axes[b].cells)) for a, b in pairs]
-    for (a, b), shape in zip(pairs, shapes, strict=True):
-        blocks.append(np.repeat(first, shape[0] * shape[1], axis=0))
-        blocks[-1][:, [a, b]] = np.stack(
-            np.meshgrid(axes[a].cells, axes[b].cells, indexing="ij"), -1
-        ).reshape(-1, 2)
+    for a, b in pairs:
+        block = np.repeat(first, len(axes[a].cells) * len(axes[b].cells), axis=0)
+        block[:, a] = np.repeat(axes[a].cells, len(axes[b].cells))
+        block[:, b] = np.tile(axes[b].cells, len(axes[a].cells))
+        blocks.append(block)
     table, added = replace(table, columns=tuple(columns)).extended(np.concatenate(blocks))
     along, *crossed = np.split(added, np.cumsum([len(block) for block in blocks])[:-1])
-    return Plan(
-        table, axes, singles, pairs, along, [c.reshape(s) for c, s in zip(crossed, shapes, strict=True)]
-    )
+    shapes = [(len(axes[a].cells), len(axes[b].cells)) for a, b in pairs]
+    return Plan(table, axes, singles, pairs, along, list(map(np.reshape, crossed, shapes)))
+
+
+def read_grid(grid: Any) -> Mapping[Any, Any]:
+    if not isinstance(grid, Mapping | None):
+        raise InputError('grid must map features to their points, as in {"age": [20, 40, 60]}.')
+    return grid or {}
 
 
 def asked(table: Table, features: Any) -> tuple[list[int], list[tuple[int, int]]]:
@@ -165,11 +177,8 @@ def _axis(j: int, column: Column, cells: Floats, bins: int, points: Floats | Non
             left_out = len(distinct) - len(points)
         elif len(distinct) > 2 * bins:
             points = distinct[quantiles(counts, bins)]
-    if (
-        not column.ordered
-        or len(points) < 2
-        or (len(distinct) <= len(points) and set(distinct) <= set(points))
-    ):
+    all_on_points = len(distinct) <= len(points) and set(distinct) <= set(points)
+    if not column.ordered or len(points) < 2 or all_on_points:
         order = np.argsort(points)
         place = np.append(order, -1)[np.searchsorted(points[order], cells)]
         place[np.append(points, np.nan)[place] != cells] = -1
@@ -178,10 +187,8 @@ def _axis(j: int, column: Column, cells: Floats, bins: int, points: Floats | Non
         place = np.maximum(np.searchsorted(points, cells), 1)
         place[missing | (cells < points[0]) | (cells > points[-1])] = -1
         with np.errstate(invalid="ignore"):
-            kind, along = (
-                "continuous",
-                np.nan_to_num((cells - points[place - 1]) / (points[place] - points[place - 1])),
-            )
+            along = np.nan_to_num((cells - points[place - 1]) / (points[place] - points[place - 1]))
+        kind = "continuous"
     return Axis(j, kind, points, place, missing, cells[missing.argmax()], left_out, along)
 
 
@@ -197,19 +204,18 @@ def quantiles(counts: Ints, bins: int) -> Ints:
     return np.unique(np.concatenate([[0, len(counts) - 1], inner]))
 
 
-def _alike_together(axis: Axis, table: Table, rows: Ints) -> Axis:
+def _alike_together(axis: Axis, table: Table) -> Axis:
     """Levels in the order of the first principal component of their rows' mean ranks in the other columns."""
     placed = np.flatnonzero(axis.place >= 0)
     placed = placed[:: len(placed) * len(table.columns) // 2**17 + 1]
-    others = np.delete(dense(table.values[rows[placed]]), axis.column, axis=1)
+    others = np.delete(dense(table.values[placed]), axis.column, axis=1)
     place, levels = axis.place[placed], len(axis.cells)
     sizes = np.maximum(np.bincount(place, minlength=levels), 1)
     profile = np.zeros((levels, others.shape[1] + 1))
     for j, cells in enumerate(others.T):
         _, at, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        profile[:, j] = (
-            np.bincount(place, ((counts.cumsum() - counts / 2) / len(at) - 0.5)[at], levels) / sizes
-        )
+        ranks = (counts.cumsum() - counts / 2) / len(at) - 0.5
+        profile[:, j] = np.bincount(place, ranks[at], levels) / sizes
     vectors, lengths, _ = np.linalg.svd(profile - profile.mean(axis=0), full_matrices=False)
     score = vectors[:, 0] * lengths[0]
     order = np.argsort(score if score[0] <= score[-1] else -score, kind="stable")

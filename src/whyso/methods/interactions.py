@@ -13,7 +13,7 @@ from whyso.core.results import Interactions
 from whyso.core.results.interactions import MOST_CELLS
 from whyso.core.settings import settings
 from whyso.games import design, pairs
-from whyso.methods.coalitions import ENUMERATED, MOST_MASK_CELLS, evaluate
+from whyso.methods.coalitions import ENUMERATED, MOST_MASK_CELLS, evaluate, over_part
 from whyso.methods.shap import Problem, pose
 
 
@@ -62,9 +62,8 @@ def shap_interactions(
     by_pair, stderr = (np.zeros((len(rows), count, len(problem.outputs))) for _ in range(2))
     with progress("SHAP interactions", way.work * len(rows) * (1 + ranked)):
         if ranked:
-            kept = _largest(
-                sum(np.abs(problem.picked(way.solve(rows[some])[1])).sum(axis=0) for some in chunks), count
-            )
+            sizes = (np.abs(problem.picked(way.solve(rows[some])[1])).sum(axis=0) for some in chunks)
+            kept = _largest(sum(sizes), count)
         for some in chunks:
             alone, found, variance = way.solve(rows[some])
             if top is not None and not ranked:
@@ -74,11 +73,10 @@ def shap_interactions(
                 values[some] = alone
             else:
                 stderr[some] = np.sqrt(problem.picked(variance)[:, kept])
-    shap = (
-        problem.exactly(X, problem.engine.table, rows, values)
-        if problem.solver
-        else problem.shap(X, way.budget)
-    )
+    if problem.solver:
+        shap = problem.exactly(X, problem.engine.table, rows, values)
+    else:
+        shap = problem.shap(X, way.budget)
     cut = f"These are the largest {count:,} of {len(way.pairs):,} pairs. The rest count towards each feature."
     return Interactions(
         method="SHAP interactions",
@@ -133,12 +131,10 @@ def _by_coalitions(problem: Problem, budget: int | None) -> _Way:
         )
     enumerated = design.covers(count, budget)
     if enumerated:
-        masks = np.concatenate(
-            [np.zeros((1, count), bool), design.all_coalitions(count), np.ones((1, count), bool)]
-        )
+        masks = np.vstack([np.zeros(count, bool), design.all_coalitions(count), np.ones(count, bool)])
     else:
         masks = pairs.sample(count, budget // pairs.draw_size(count), problem.seed)
-    used = problem.stand_in(min(budget, 2 ** min(count, 62)))
+    used = problem.stand_in(budget)
     assert used is not None and problem.background is not None
 
     def solve(rows: Ints) -> tuple[None, Floats, Floats]:
@@ -151,7 +147,7 @@ def _by_coalitions(problem: Problem, budget: int | None) -> _Way:
 
     algorithm = ENUMERATED if enumerated else f"second differences over {len(masks):,} coalitions"
     return _Way(
-        algorithm.replace("exact,", "for part of the background,") if used.left_out else algorithm,
+        over_part(algorithm, used),
         np.transpose(np.triu_indices(count, 1)),
         solve,
         len(masks) * len(used.rows),

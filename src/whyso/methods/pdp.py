@@ -40,7 +40,7 @@ def pdp(
     adapted, table = prepare(model, Table.of(X), scale)
     some = table.take(sample_rows(len(table), whole("max_rows", max_rows, 1), seed))
     rows = np.arange(len(some))
-    todo = plan(some, rows, features, bins, grid, by_likeness=False)
+    todo = plan(some, features, bins, grid, by_likeness=False)
     engine = bind(adapted, todo.table)
     chosen, outputs = engine.chosen(output)
 
@@ -52,7 +52,7 @@ def pdp(
     def curve(j: int) -> Curve:
         axis, count = todo.axes[j], len(todo.axes[j].cells)
         gaps = int(axis.missing.sum())
-        found = moved([j], np.append(todo.points[:count], todo.points[-1:][:gaps]))
+        found = moved([j], todo.stops(j))
         mean, stderr = found.mean(axis=1), found.std(axis=1) / np.sqrt(max(len(rows) - 1, 1))
         return Curve(
             feature=table.names[j],

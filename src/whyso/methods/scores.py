@@ -81,7 +81,7 @@ def _auc(truth: Ints, answers: Floats, weights: Floats) -> Floats:
         ours, others = np.bincount(rank, weights * positive), np.bincount(rank, weights * ~positive)
         return ours @ (others.cumsum() - others / 2) / (ours.sum() * others.sum())
 
-    scored = range(classes == 2, classes)
+    scored = [1] if classes == 2 else range(classes)
     return np.array([np.mean([area(one[:, c], truth == c) for c in scored]) for one in answers])
 
 

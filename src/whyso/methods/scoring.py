@@ -39,14 +39,12 @@ class Scoring:
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
         self._scorer = get_scorer(scoring)
         self._fast = SCORES.get(scoring) if isinstance(scoring, str) else None
-        binary = self.classes is not None and len(self.classes) == 2
         if self.name in ("precision", "recall", "f1") and self.classes != [0, 1]:
             self._fast = None  # scikit-learn knows which class these mean, or says why not
-        if self.name == "roc_auc" and self._fast:
-            by_margin = "margin" in self.scales
-            self._fast = (
-                replace(self._fast, needs="margin" if by_margin else "probability") if binary else None
-            )
+        if self.name == "roc_auc" and len(self.classes or ()) != 2:
+            self._fast = None
+        if self.name == "roc_auc" and self._fast and "margin" in self.scales:
+            self._fast = replace(self._fast, needs="margin")
         if self._fast and self._fast.needs not in self.scales + [LABEL] * bool(self.classes):
             kind = "a regressor" if self.classes is None else "this classifier"
             raise InputError(f"scoring={self.name!r} does not suit {kind}.")
@@ -67,8 +65,8 @@ class Scoring:
         def answers(scale: str) -> Floats:
             if scale not in found:
                 found[scale] = self.answers(scale, columns, donors)
-                if scale in ("probability", "margin"):  # equal rows must tie in a ranking, despite rounding
-                    found[scale] = ((found[scale].view(np.int64) + 2**15) >> 16 << 16).view(np.float64)
+                if scale in ("probability", "margin"):
+                    found[scale] = _rounded(found[scale])
             return found[scale]
 
         if self._fast:
@@ -156,6 +154,11 @@ class Scoring:
         if truth.shape[1] != outputs:
             raise InputError(f"y has {truth.shape[1]} columns, but the model has {outputs} outputs.")
         return truth
+
+
+def _rounded(answers: Floats) -> Floats:
+    """Without the last 16 bits: equal rows must tie in a ranking, though their sums round differently."""
+    return ((answers.view(np.int64) + 2**15) >> 16 << 16).view(np.float64)
 
 
 def _targets(y: Any, count: int) -> Any:

@@ -16,7 +16,7 @@ from whyso.engine.choice import Engine, bind, prepare
 from whyso.engine.parts.choice import Inputs
 from whyso.methods.background import StandIn, stand_in
 from whyso.methods.by_parts import shap_of_parts
-from whyso.methods.coalitions import ENUMERATED, Games
+from whyso.methods.coalitions import ENUMERATED, Games, over_part
 
 
 def shap(
@@ -59,9 +59,8 @@ def shap(
     """
     inputs = Inputs(model, X, background, tokenizer, processor, alphabet)
     if inputs.kind != "table":
-        return shap_of_parts(
-            inputs.parts(scale, groups, "sample", background_size, seed), X, output, budget, seed
-        )
+        parts = inputs.parts(scale, groups, "sample", background_size, seed)
+        return shap_of_parts(parts, X, output, budget, seed)
     return pose(model, X, background, output, scale, groups, background_size, seed).shap(X, budget)
 
 
@@ -116,10 +115,11 @@ class Problem:
             raise InputError('background_size has no meaning with background="cover".')
         return solver
 
-    def stand_in(self, coalitions: int) -> StandIn | None:
+    def stand_in(self, budget: int) -> StandIn | None:
         """The background's rows to use; None if the closed form takes them all."""
         if self.background is None or (self.solver and self.background_size is None):
             return None
+        coalitions = min(budget, 2 ** min(len(self.features), 62))
         used = stand_in(
             self.engine, self.background, self.owners, coalitions, self.background_size, self.seed
         )
@@ -136,15 +136,14 @@ class Problem:
     def shap(self, X: Any, budget: int | None) -> Attribution:
         backend, count, solver = self.engine.backend, len(self.features), self.solver
         budget = 2048 + 2 * count if budget is None else whole("budget", budget, 1)
-        used = self.stand_in(min(budget, 2 ** min(count, 62)))
+        used = self.stand_in(budget)
         if used is None or self.background is None:
             return self.in_closed_form(X, self.engine.table, backend.encoded, self.rows)
         if solver:
             parts, base, algorithm = self.solvers(used), solver.base, solver.algorithm
             with progress("SHAP", sum(part.work(len(self.rows)) for part in parts)):
-                by_part = np.stack(
-                    [part.solve(backend.encoded, self.rows, False)[0] for part in parts], axis=2
-                )
+                found = [part.solve(backend.encoded, self.rows, False)[0] for part in parts]
+            by_part = np.stack(found, axis=2)
             gap = base - np.mean([part.base for part in parts], axis=0)
             values = by_part.mean(axis=2)
             stderr = np.sqrt(used.settle(values, used.variance(by_part), gap))
@@ -153,12 +152,9 @@ class Problem:
                 base = backend.predict(self.background).mean(axis=0)
             games = Games(self.engine, self.rows, used, self.owners, base)
             values, stderr, algorithm = games.solve(count, budget, self.seed)
-        exact = not used.left_out and algorithm == ENUMERATED
-        algorithm = algorithm if exact else algorithm.replace("exact,", "for part of the background,")
-        evidence = self.engine.evidence(used.note(len(self.background))) | {
-            "algorithm": algorithm,
-            "exact": exact,
-        }
+        evidence = self.engine.evidence(used.note(len(self.background)))
+        evidence["algorithm"] = over_part(algorithm, used)
+        evidence["exact"] = evidence["algorithm"] == ENUMERATED
         return self.result(X, self.engine.table, self.rows, values, stderr, base, evidence)
 
     def in_closed_form(self, X: Any, table: Table, encoded: Any, rows: Ints) -> Attribution:

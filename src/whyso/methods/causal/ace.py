@@ -63,7 +63,7 @@ def ace(
     stated = mean is not None or covariance is not None
     if (X is None) != stated:
         raise InputError("ace needs either X, or mean and covariance.")
-    algorithm = algorithm or _ALGORITHMS[stated]
+    algorithm = algorithm or ("taylor" if stated else "rows")
     if algorithm not in _ALGORITHMS:
         raise unknown("algorithm", algorithm, _ALGORITHMS)
     sequences = getattr(X, "ndim", 2) == 3
@@ -88,9 +88,8 @@ def ace(
     )
     most = whole("max_rows", (_SEQUENCES if sequences else _TABLE_ROWS) if max_rows is None else max_rows, 1)
     if sequences:
-        return of_sequences(
-            model, X, sample_rows(len(X), most, seed), features, grid, lags, feedback, options
-        )
+        rows = sample_rows(len(X), most, seed)
+        return of_sequences(model, X, rows, features, grid, lags, feedback, options)
     table, spread = given_moments(mean, covariance) if stated else (Table.of(X), None)
     adapted, table = prepare(model, table, scale)
     return effects(adapted, table, sample_rows(len(table), most, seed), features, grid, options, spread)

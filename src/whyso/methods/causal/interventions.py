@@ -1,6 +1,5 @@
 """Setting one feature in every row, and the mean of what the model then says."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +19,7 @@ from whyso.engine.model import Model
 from whyso.engine.parts.fills import categories_of
 from whyso.methods.causal import regressor
 from whyso.methods.causal.moments import sigma_rows
-from whyso.methods.grids import asked, plan
+from whyso.methods.grids import asked, plan, read_grid
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,13 @@ def effects(
     singles, pairs = asked(table, features)
     if pairs:
         raise InputError("Causal effects are for single features. For a pair, use whyso.pdp.")
-    if not isinstance(grid, Mapping | None):
-        raise InputError('grid must map features to their points, as in {"age": [20, 40, 60]}.')
-    given, coded = {table.position(name) for name in grid or ()}, categories_of(model, table)
+    grid = read_grid(grid)
+    given, coded = {table.position(name) for name in grid}, categories_of(model, table)
     some, notes, weights = table.take(rows), [], None
     if options.step is not None:
-        if coded := {
-            j for j in coded if table.columns[j].levels is None and table.columns[j].dtype.kind != "b"
-        }:
+        # Truth values have a mean, and sigma_rows refuses levels that are not numbers.
+        coded = {j for j in coded if table.columns[j].levels is None and table.columns[j].dtype.kind != "b"}
+        if coded:
             raise InputError(f"The model takes {table.names[min(coded)]!r} as a category, which has no mean.")
         sigma, weights = sigma_rows(some, covariance, options.step)
         some = replace(sigma, values=np.asarray(some.frame(some.values), np.float64))
@@ -57,9 +55,9 @@ def effects(
     }
     if covariance is not None and even:
         notes.append("A feature's range is taken as its mean ± 2 standard deviations. grid gives another.")
-    points = {table.names[j]: own for j, own in even.items() if own is not None} | dict(grid or {})
+    points = {table.names[j]: own for j, own in even.items() if own is not None} | dict(grid)
     names = [table.names[j] for j in singles]
-    todo = plan(some, np.arange(len(some)), names, options.bins, points, by_likeness=False)
+    todo = plan(some, names, options.bins, points, by_likeness=False)
     whole, averaged = todo.table, np.arange(len(some))
     if weights is not None:
         whole, averaged = whole.extended(sigma.values)
@@ -67,13 +65,9 @@ def effects(
     chosen, outputs = engine.chosen(options.output)
 
     def curve(j: int) -> Curve:
-        axis, labels = todo.axes[j], todo.grid(j)
-        gaps = int(axis.missing.sum())
-        donors = np.append(todo.points[: len(labels)], todo.points[-1:][:gaps])
-        mean, scatter = (
-            np.zeros((len(donors), len(chosen))),
-            np.zeros((len(chosen), len(donors), len(donors))),
-        )
+        axis, labels, donors = todo.axes[j], todo.grid(j), todo.stops(j)
+        mean = np.zeros((len(donors), len(chosen)))
+        scatter = np.zeros((len(chosen), len(donors), len(donors)))
         origin = None
         for part in slices(len(averaged), settings().cells / (len(donors) * (engine.backend.outputs + 1))):
             lenders = np.broadcast_to(donors[:, None], (len(donors), part.stop - part.start))
@@ -96,7 +90,7 @@ def effects(
             values=mean,
             stderr=mean,
             counts=axis.counts if covariance is None else np.ones(len(labels)),
-            missing_count=gaps,
+            missing_count=int(axis.missing.sum()),
         )
         return _centred(raw, errors if weights is None else errors * np.nan, options.regressor)
 
@@ -139,17 +133,13 @@ def _centred(raw: Curve, errors: Floats, regress: bool) -> Curve:
         linear, level, doubt = np.eye(total), np.pad(averaging, (0, total - count)), np.zeros(total)
         if regress and positions is not None and count > 3:
             solver, doubt[:count] = regressor.fit(positions, expected[:count])
-            linear[:count, :count], level[:count] = (
-                legendre.legvander(positions, len(solver) - 1) @ solver,
-                solver[0],
-            )
+            linear[:count, :count] = legendre.legvander(positions, len(solver) - 1) @ solver
+            level[:count] = solver[0]
             polynomials.append(solver @ expected[:count])
         level = level if count else np.ones(total)
         fitted, linear = linear @ expected, linear - level
-        values[:, k], stderr[:, k] = (
-            fitted - level @ expected,
-            np.sqrt(((linear @ error) * linear).sum(1).clip(0) + doubt),
-        )
+        values[:, k] = fitted - level @ expected
+        stderr[:, k] = np.sqrt(((linear @ error) * linear).sum(1).clip(0) + doubt)
         baseline.append(level @ expected)
     return replace(
         raw,

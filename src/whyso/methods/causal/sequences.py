@@ -1,6 +1,6 @@
 """Causal effects in a sequence model: of a feature at an earlier step, on the output at the last."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from whyso.core.table import Table
 from whyso.engine.model import Model, is_module
 from whyso.engine.parts.arrays import as_array
 from whyso.methods.causal.interventions import Options, effects
+from whyso.methods.grids import read_grid
 
 _PROBES, _FAINT = 64, 0.01
 
@@ -22,13 +23,12 @@ def of_sequences(
 ) -> Effects:
     """Each sequence is one row of a table, whose columns are named like ``x0[t-2]``."""
     cells, feed = as_array("X", X)
-    (count, steps, width), last_output = cells.shape, _last_output(source, feed)
+    count, steps, width = cells.shape
+    last_output = _last_output(source, feed)
     names = [f"x{j}" for j in range(width)]
     asked = names if features is None else [features] if np.isscalar(features) else features
     asked = [names[locate("feature", one, names)] for one in asked]
-    if not isinstance(grid, Mapping | None):
-        raise InputError('grid must map features to their points, as in {"x0": [-1, 0, 1]}.')
-    points = {names[locate("feature", one, names)]: own for one, own in (grid or {}).items()}
+    points = {names[locate("feature", one, names)]: own for one, own in read_grid(grid).items()}
     cells = cells.astype(np.float64) if feedback and cells.dtype.kind != "f" else cells
     table = Table.of(cells.reshape(count, -1)).renamed(
         [_name(name, lag) for lag in reversed(range(steps)) for name in names]
@@ -56,17 +56,13 @@ def of_sequences(
     lags = sorted({whole("Each of lags", lag, 0) for lag in np.ravel(lags).tolist()})
     if not lags or lags[-1] >= steps:
         raise InputError(f"lags must lie from 0, the last step, to {steps - 1}, got {lags}.")
-    found = [
-        effects(
-            after(some[0]),
-            table,
-            rows,
-            [_name(name, lag) for lag in some for name in asked],
-            {_name(name, lag): own for lag in some for name, own in points.items()},
-            options,
-        )
-        for some in ([[lag] for lag in lags] if feedback else [lags])
-    ]
+    # With feedback each lag has a model of its own, so it needs a run of its own.
+    runs = [[lag] for lag in lags] if feedback else [lags]
+    found = []
+    for some in runs:
+        columns = [_name(name, lag) for lag in some for name in asked]
+        own_grid = {_name(name, lag): own for lag in some for name, own in points.items()}
+        found.append(effects(after(some[0]), table, rows, columns, own_grid, options))
     later = "the model's own outputs" if feedback else "as observed"
     return replace(
         found[0],

@@ -66,10 +66,12 @@ class _Goals:
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """The options of `anchors`: ``limit`` is 1 - precision, and ``risk`` is 1 - confidence."""
+
     limit: float
     risk: float
     budget: int
-    most: float
+    max_conditions: float
     seed: int
     output: Any
     threshold: Any
@@ -80,7 +82,7 @@ class Job:
         with progress("Anchors", count * self.budget):
             for some in slices(count, min(128, 4 * settings().cells / held)):
                 searches = {
-                    i: Search(near(i), self.limit, self.risk, self.budget, self.most).run()
+                    i: Search(near(i), self.limit, self.risk, self.budget, self.max_conditions).run()
                     for i in range(some.start, some.stop)
                 }
                 for i, one in together(searches, ask):
@@ -105,10 +107,8 @@ class _Memory:
         said[new] = self.decisions(self.backend.gather(donors[first[new]]))
         advance(len(donors) - new.sum())
         if len(self.keys) < _REMEMBERED:
-            self.keys, self.said = (
-                np.insert(self.keys, at[new], keys[new]),
-                np.insert(self.said, at[new], said[new]),
-            )
+            self.keys = np.insert(self.keys, at[new], keys[new])
+            self.said = np.insert(self.said, at[new], said[new])
         return said[inverse]
 
 
@@ -191,13 +191,12 @@ def of_parts(job: Job, parts: Parts, tolerance: Any) -> tuple[list[Anchor], dict
     found = job.search(
         len(views), lambda i: PartNeighbours(len(playing[i]), job.seed), ask, parts.playing.shape[1]
     )
-    return [anchor(i, one) for i, one in enumerate(found)], parts.model.evidence(
-        parts.backend, parts.notes
-    ) | {
+    fields = parts.model.evidence(parts.backend, parts.notes) | {
         "unit": decisions.unit,
         "features": [],
         "draws": f"fresh draws in which half of the other parts take {parts.fill}",
     }
+    return [anchor(i, one) for i, one in enumerate(found)], fields
 
 
 def _letter(view: View, position: int) -> str | None:

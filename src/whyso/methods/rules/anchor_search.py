@@ -124,9 +124,8 @@ class Search:
                 continue
             census = self.near.censuses(without.rule)
             errors, useful = self._guesses(without.donors, without.missed)
-            useful &= (worse(errors, census) <= self.aim) & (
-                census.coverage > _WORTHWHILE * trial.census.coverage
-            )
+            useful &= worse(errors, census) <= self.aim
+            useful &= census.coverage > _WORTHWHILE * trial.census.coverage
             if useful.any():
                 wider = self._with(without.rule, int(np.argmax(census.coverage * useful)))
                 (other,) = yield from trials.tried([wider], without)
@@ -144,6 +143,5 @@ class Search:
             if passes(misses, draws, self.limit, risk):
                 return True, trial
             if draws + step > room or draws_needed((misses - misses**0.5) / draws, self.limit, risk) > room:
-                return False, Trial(
-                    rule, trial.donors[: 2 * self.size], trial.missed[: 2 * self.size], trial.census
-                )
+                kept = slice(2 * self.size)
+                return False, Trial(rule, trial.donors[kept], trial.missed[kept], trial.census)

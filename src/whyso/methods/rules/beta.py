@@ -12,8 +12,9 @@ from whyso.core.results.conditions import Cells, in_words
 from whyso.core.seeds import generator, sample_rows
 from whyso.core.table import Table
 from whyso.engine.choice import prepare
+from whyso.methods.grids import sampling_note
 from whyso.methods.rules.decisions import Oracle, blends, scale_for
-from whyso.methods.rules.fidelity import MOST_ROWS, counted, divided, fidelity, sampling_note
+from whyso.methods.rules.fidelity import MOST_ROWS, counted, divided, fidelity
 from whyso.methods.rules.objective import Draft, Objective, Weights
 from whyso.methods.rules.region import read_region
 from whyso.methods.rules.set_search import SetSearch
@@ -115,6 +116,7 @@ def _classes(oracle: Oracle, answers: Any, rows: Ints) -> tuple[Ints, list[Any],
     if oracle.decisions.classes:
         return answers.astype(np.intp), oracle.decisions.classes, None
     values = answers[rows]
+    # Each edge is the roundest number near a third of the rows.
     low, high = (np.quantile(values, np.array([1, 2]) / 3 + shift, method="lower") for shift in (-0.03, 0.03))
     above = np.append(np.unique(values), values.max() + 1)
     edges = np.unique(roundest(low, np.maximum(high, above[np.searchsorted(above, low, "right")])))
@@ -164,7 +166,7 @@ def _measured(
     sizes = {outer: goal.matched(outer).sum() for outer in subspaces}
     order = sorted(rules, key=lambda k: (-sizes[subspaces[k]], sorted(subspaces[k]), -seen[k].sum()))
     conditions = sum(len(rule.conditions) for rule in rules.values())
-    agreement = fidelity(said, imitated, True)
+    agreement = fidelity(said, imitated, classify=True)
     return agreement | {
         "rules": [rules[k] for k in order],
         "default": classes[goal.default],

@@ -38,9 +38,5 @@ def fidelity(said: Any, imitated: Any, classify: bool) -> dict[str, Any]:
     return {"fidelity": float(middle), "fidelity_interval": (float(ends[0]), float(ends[1]))}
 
 
-def sampling_note(used: int, count: int) -> str:
-    return f"{used:,} of the {count:,} rows were used, chosen at random." * (used < count)
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -12,10 +12,8 @@ from whyso.methods.rules.decisions import Oracle, blends
 from whyso.methods.rules.m_of_n import Split, Splitter
 from whyso.methods.rules.vocabulary import Vocabulary
 
-_PURE, _DOUBT = (
-    0.005,
-    0.01,
-)  # a leaf is closed if its error is below the first, but for a chance of the second
+# A leaf is closed if its error is below the first, but for a chance of the second.
+_PURE, _DOUBT = 0.005, 0.01
 _USEFUL = 3e-4  # the share of the rows, or of the variance, that a split must gain for each of its literals
 
 
@@ -113,20 +111,19 @@ class Grower:
         """Cut the subtree that gains least for its splits, while they are too many or gain too little."""
         useful = _USEFUL * (1 if self.classes else self._loss(root))
         while root.split:
-            gains = {}
+            by_split, by_literal = {}, {}
             for branch in filter(lambda one: one.split, walk(root)):
                 output, below = self.output(branch), walk(branch)
-                leaves, tests = (
-                    [one for one in below if not one.split],
-                    [one.split for one in below if one.split],
-                )
+                leaves = [one for one in below if not one.split]
+                tests = [one.split for one in below if one.split]
                 gain = sum(leaf.reach * self.error(leaf.said, output) - self._loss(leaf) for leaf in leaves)
-                gains[branch] = gain / len(tests), gain / sum(len(test.literals) for test in tests)
-            weakest = min(gains, key=lambda branch: gains[branch][1])
-            if gains[weakest][1] >= useful:
-                if len(gains) <= splits:
+                by_split[branch] = gain / len(tests)
+                by_literal[branch] = gain / sum(len(test.literals) for test in tests)
+            weakest = min(by_literal, key=by_literal.__getitem__)
+            if by_literal[weakest] >= useful:
+                if len(by_split) <= splits:
                     return
-                weakest = min(gains, key=lambda branch: gains[branch][0])
+                weakest = min(by_split, key=by_split.__getitem__)
             weakest.split, weakest.below = None, []
 
 

@@ -63,15 +63,13 @@ class Literals:
     def count(self, codes: Any, labels: Any, classes: int) -> Floats:
         """(classes, literals): the rows of each class that meet each literal."""
         cells = codes + (labels.astype(np.intp) * self.bins)[:, None]
-        return self._by_literal(
-            np.bincount(cells.ravel(), minlength=classes * self.bins).reshape(classes, -1)
-        )
+        histogram = np.bincount(cells.ravel(), minlength=classes * self.bins)
+        return self._by_literal(histogram.reshape(classes, -1))
 
     def weigh(self, codes: Any, weights: Floats) -> Floats:
         """(literals,): the weight of the rows that meet each."""
-        return self._by_literal(np.bincount(codes.ravel(), weights.repeat(codes.shape[1]), self.bins)[None])[
-            0
-        ]
+        histogram = np.bincount(codes.ravel(), weights.repeat(codes.shape[1]), self.bins)
+        return self._by_literal(histogram[None])[0]
 
     def _by_literal(self, histogram: Any) -> Floats:
         running = np.zeros((len(histogram), self.bins + 1))

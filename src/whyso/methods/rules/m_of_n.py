@@ -40,7 +40,8 @@ class Splitter:
         else:
             said = (said - said.mean()) / (said.std() or 1.0)
         self.said, self.classes = said, classes
-        self._entropies = xlogy(*[np.arange(len(said) + 1)] * 2)
+        counts = np.arange(len(said) + 1)
+        self._entropies = xlogy(counts, counts)
         self.total = self._sums(np.ones(len(said), bool))
 
     def best(self, most: int) -> Split | None:

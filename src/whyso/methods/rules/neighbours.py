@@ -70,9 +70,8 @@ class Neighbours(ABC):
         free, chances = draws[some]
         donors, literals = free.copy(), self.literals
         for j, own in literals.by_column(rule).items():
-            broken = (~literals.bins_of(*own))[
-                literals.codes[:, j][free[:, j]] - literals.offsets[j]
-            ].nonzero()[0]
+            bins = literals.codes[:, j][free[:, j]] - literals.offsets[j]
+            broken = (~literals.bins_of(*own))[bins].nonzero()[0]
             pool = self.pool(own)
             donors[broken, j] = pool[(chances[broken, j] * len(pool)).astype(np.intp)]
         return donors

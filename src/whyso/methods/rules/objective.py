@@ -79,10 +79,8 @@ class Objective:
         """Minus infinity if there are too many subspaces."""
         if (subspaces := self.subspaces(drafts)) is None:
             return -np.inf
-        column, sets = (
-            self.literals.column,
-            np.array([self._all, *(self.bits(rule) for _, rule in drafts)])[1:],
-        )
+        column = self.literals.column
+        sets = np.array([self.bits(rule) for _, rule in drafts], np.uint64).reshape(-1, len(self._all))
         covered = np.bitwise_or.reduce(sets, axis=0)
         wrong = sum(_size(bits & self._wrong[label]) for bits, (label, _) in zip(sets, drafts, strict=True))
         unexplained = _DEFAULTED * _size(~covered & self._wrong[self.default])
@@ -102,9 +100,8 @@ class Objective:
     def stakes(self, drafts: list[Draft]) -> dict[int, Floats]:
         """By class: what `value` gains from each row that a further rule of that class matches."""
         times = sum((self.matched(rule) for _, rule in drafts), np.zeros(len(self.said), np.int16))
-        shared = (times == 0) * (
-            self.weights.cover + _DEFAULTED * (self.said != self.default)
-        ) - self.weights.overlap * times
+        uncovered = self.weights.cover + _DEFAULTED * (self.said != self.default)
+        shared = (times == 0) * uncovered - self.weights.overlap * times
         return {label: shared - (self.said != label) for label in self._wrong}
 
     def subspaces(self, drafts: list[Draft]) -> list[frozenset[int]] | None:

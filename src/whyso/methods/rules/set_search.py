@@ -81,7 +81,9 @@ class SetSearch:
             starts.append(frozenset())
         promise = {label: own.clip(0).sum() * self.rng.uniform(0.5, 1) for label, own in stakes.items()}
         for label in sorted(promise, key=lambda label: -promise[label])[:3]:
-            for start in starts * bool(promise[label] > goal.price / 2):
+            if promise[label] <= goal.price / 2:
+                continue
+            for start in starts:
                 if rule := self._improved(self._sketched(start, stakes[label]), stakes[label], start):
                     yield label, rule
 

@@ -10,8 +10,9 @@ from whyso.core.progress import progress
 from whyso.core.results import Node, RuleTree
 from whyso.core.seeds import generator, sample_rows
 from whyso.core.table import Table
+from whyso.methods.grids import sampling_note
 from whyso.methods.rules.decisions import Oracle
-from whyso.methods.rules.fidelity import MOST_ROWS, counted, divided, fidelity, sampling_note
+from whyso.methods.rules.fidelity import MOST_ROWS, counted, divided, fidelity
 from whyso.methods.rules.growth import Grower, walk
 from whyso.methods.rules.vocabulary import Vocabulary, speaking_columns
 
@@ -65,7 +66,8 @@ def trepan(
     nodes, reached, imitated = [], {branches[0]: np.arange(len(table))}, np.empty_like(oracle.said)
     for branch in branches:
         here, said = reached[branch], grower.output(branch)
-        imitated[here], error = said, grower.error(oracle.said[here], said) if len(here) else np.nan
+        imitated[here] = said
+        error = grower.error(oracle.said[here], said) if len(here) else np.nan
         node = Node(
             output=classes[said] if classes else said,
             reach=len(here) / len(table),
@@ -89,6 +91,6 @@ def trepan(
         queries=grower.queries,
         classes=classes,
         held_out=len(held),
-        **fidelity(oracle.said[judged], imitated[judged], bool(classes)),
+        **fidelity(oracle.said[judged], imitated[judged], classify=bool(classes)),
         **oracle.evidence(sampling_note(len(table), len(given))),
     )

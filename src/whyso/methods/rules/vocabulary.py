@@ -98,9 +98,9 @@ def speaking_columns(table: Table, ignore: Any) -> list[int]:
 
 def positions(table: Table, names: Any) -> list[int]:
     """Of no column, one, or several."""
-    return [
-        table.position(one) for one in ([] if names is None else [names] if np.isscalar(names) else names)
-    ]
+    if names is None:
+        return []
+    return [table.position(one) for one in ([names] if np.isscalar(names) else names)]
 
 
 def _ranges(bins: Bins, seen: Bools) -> list[tuple[int, int]]:
