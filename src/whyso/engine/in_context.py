@@ -49,7 +49,7 @@ class InContext(BaseEstimator):  # type: ignore[misc]
         if np.shape(y) != (len(frame),) or pd.isna(np.asarray(y)).any():
             raise InputError(f"y must have one value for each of the {len(frame):,} rows, and no gap.")
         for stale in ("feature_names_in_", "classes_"):  # not every fit sets these
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if all(isinstance(name, str) for name in frame):
             self.feature_names_in_ = np.array(frame.columns, object)
         self.n_features_in_, self.index_ = frame.shape[1], frame.index

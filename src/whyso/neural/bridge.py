@@ -57,9 +57,8 @@ class Bridge(torch.nn.Module):  # type: ignore[misc]
         self.origin = np.nan_to_num(self._prepared(table, self.anchor)[0])
         whole, parts = self._split(table)
         rest = np.nan_to_num(whole - self.origin - parts.sum(axis=1))
-        mixed = (
-            np.abs(rest).max(axis=0) > 1e-3 * np.nan_to_num(np.abs(whole - self.origin)).max(axis=0) + 1e-6
-        )
+        reach = np.nan_to_num(np.abs(whole - self.origin)).max(axis=0)
+        mixed = np.abs(rest).max(axis=0) > 1e-3 * reach + 1e-6
         self._owners, self._columns = np.nonzero(np.nan_to_num(parts).any(axis=0) & ~mixed)
         self.owners: Ints = np.append(self._owners, [-1] * len(self.origin))
         self._to = torch.tensor(np.append(self._columns, np.arange(len(self.origin))))
@@ -95,9 +94,9 @@ class Bridge(torch.nn.Module):  # type: ignore[misc]
             return self.contexts.before(network, rows[: known + 1], known, labels, options)
 
         def after(answer: Any) -> Any:
-            return (
-                answer if answer is None else answer[:1].repeat(len(found[-1][-1]), *[1] * (answer.ndim - 1))
-            )
+            if answer is None:  # the network failed
+                return None
+            return answer[:1].repeat(len(found[-1][-1]), *[1] * (answer.ndim - 1))
 
         for some in slices(len(values), _ROWS):
             found.append([])
@@ -108,26 +107,19 @@ class Bridge(torch.nn.Module):  # type: ignore[misc]
         return np.vstack([np.hstack(calls) for calls in found])
 
     def forward(self, cells: Any, missing: Any) -> Any:
-        whole = (
-            cells.new_tensor(self.origin)
-            .expand(len(cells), -1)
-            .index_add(1, self._to.to(cells.device), cells)
-        )
-        whole, taken, modes = whole.masked_fill(missing, torch.nan), 0, ExitStack()
+        origin = cells.new_tensor(self.origin).expand(len(cells), -1)
+        whole = origin.index_add(1, self._to.to(cells.device), cells).masked_fill(missing, torch.nan)
+        taken, modes = 0, ExitStack()
 
         def before(network: Any, rows: Any, known: int, labels: Any, options: Any) -> Any:
             nonlocal taken
             modes.enter_context(torch.inference_mode(False))
             modes.enter_context(torch.enable_grad())
-            own = whole[:, taken : (taken := taken + rows[0].numel())].reshape(-1, *rows.shape[1:]).to(rows)
-            if (
-                options.get("performance_options") is not None
-            ):  # it would overwrite what a backward pass needs
-                options = options | {
-                    "performance_options": replace(
-                        options["performance_options"], save_peak_memory_factor=None
-                    )
-                }
+            start, taken = taken, taken + rows[0].numel()
+            own = whole[:, start:taken].reshape(-1, *rows.shape[1:]).to(rows)
+            if (usual := options.get("performance_options")) is not None:
+                # Saving memory would overwrite what a backward pass needs.
+                options = options | {"performance_options": replace(usual, save_peak_memory_factor=None)}
             if self.cached:
                 return own, self.contexts.before(network, rows, known, labels, options)[1]
             return torch.cat([rows[:known], own]), options

@@ -5,7 +5,6 @@ weights, which is 1 as the model runs and 0 for the reference, and attributions 
 """
 
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -61,16 +60,13 @@ class Gated(torch.nn.Module):  # type: ignore[misc]
 def by_rows(problem: Problem, known: int, compared: bool) -> Problem:
     """The problem whose input is the gates."""
     others = [*problem.inputs.values(), *problem.fixed.values()]
-    return replace(
-        Problem(
-            problem.model,
-            Gated(problem.module, known),
-            {0: np.ones((len(problem), known))},
-            {},
-            problem.output,
-            True,
-        ),
+    return Problem(
+        model=problem.model,
+        module=Gated(problem.module, known),
+        inputs={0: np.ones((len(problem), known))},
         background={0: np.zeros((1, known))} if compared else {},
+        output=problem.output,
+        every_output=True,
         fixed=dict(enumerate(others, 1)),
         fill="a context that tells nothing",
     )
@@ -98,4 +94,4 @@ def _streams(maps: list[Any], known: int) -> list[Seen]:
         if len(weights) != known:  # the test row sees the training rows as they were before this layer
             seen += [Seen(weights[None, -1:, :known], "test", 0, [np.ones((1, 1, known))]), *among]
             among = []
-    return seen[: -1 if seen[-1].asking != "test" else None]
+    return seen if seen[-1].asking == "test" else seen[:-1]

@@ -31,7 +31,10 @@ class Term:
     units: list[Any]
     """One for each image, or one for all."""
     kind: str = "channel"
-    """What a unit is: a ``"channel"``, a ``"direction"``, or else only a name."""
+    """What a unit is: a ``"channel"``, a ``"direction"``, or only a ``"name"``.
+
+    ``"together"`` is a name too, of a term whose images depend on each other.
+    """
     at: Any = None
     weights: tuple[float, ...] = (1.0,)
 
@@ -95,10 +98,11 @@ class Objective:
     @property
     def names(self) -> list[str]:
         def words(i: int) -> str:
-            parts = [(term.weights[i % len(term.weights)], term.name(i)) for term in self.terms]
-            signed = (
-                f"{'+-'[int(w < 0)]} {f'{abs(w):.2g} ' * int(abs(w) != 1)}{name}" for w, name in parts if w
-            )
+            signed = []
+            for term in self.terms:
+                if weight := term.weights[i % len(term.weights)]:
+                    factor = "" if abs(weight) == 1 else f"{abs(weight):.2g} "
+                    signed.append(f"{'-' if weight < 0 else '+'} {factor}{term.name(i)}")
             return " ".join(signed).removeprefix("+ ")
 
         return [words(i) for i in range(len(self))]
@@ -129,6 +133,7 @@ def output(which: Any) -> Objective:
 
 
 def channel(layer: Any, which: Any) -> Objective:
+    """A channel's mean over all positions. ``layer`` is a module of the model, or its name."""
     return _of(layer, _chosen, which, "channel")
 
 

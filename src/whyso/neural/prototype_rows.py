@@ -54,12 +54,9 @@ class _Choices:
 
     def around(self, own: int) -> Any:
         """``own`` first, so that a tie changes nothing."""
-        others = (
-            np.unique((own + _STRIDES).clip(0, len(self.cells) - 1))
-            if self.ordered
-            else range(len(self.cells))
-        )
-        return np.array([own, *others])
+        if not self.ordered:
+            return np.array([own, *range(len(self.cells))])
+        return np.array([own, *np.unique((own + _STRIDES).clip(0, len(self.cells) - 1))])
 
 
 def best_rows(
@@ -72,10 +69,8 @@ def best_rows(
     columns = [_Choices.of(table, j, j in categories) for j in range(len(table.columns))]
     with progress("Prototypes", len(aims)):
         picks = [_search(model, table, columns, aim) for aim in aims]
-    rows, distances = (
-        np.array([[getattr(one, name)[k] for one, k in zip(columns, own, strict=True)] for own in picks])
-        for name in ("cells", "distances")
-    )
+    rows = np.array([[one.cells[k] for one, k in zip(columns, own, strict=True)] for own in picks])
+    distances = np.array([[one.distances[k] for one, k in zip(columns, own, strict=True)] for own in picks])
     distances[:, sorted(categories)] = np.nan
     frame = table.frame(rows.copy(), pd.Index(labels, name="output", tupleize_cols=False))
     return ask(model, table, rows), {"rows": frame, "distances": distances}

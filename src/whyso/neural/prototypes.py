@@ -16,7 +16,7 @@ from whyso.core.table import Table
 from whyso.engine.choice import prepare
 from whyso.engine.model import Model, adapt, is_module, offers
 from whyso.engine.parts.arrays import as_array
-from whyso.engine.parts.choice import Inputs
+from whyso.engine.parts.choice import image_model
 from whyso.engine.parts.images import Images, holds_pictures
 from whyso.neural.prototype_rows import Aim, ask, best_rows
 
@@ -49,7 +49,7 @@ def prototype(
     """
     if shape is not None and processor is not None:
         raise InputError("processor is for a background of PIL images, and has no meaning with shape.")
-    model, _, processor = Inputs(model, background, None, None, processor, None).unpiped
+    model, processor = image_model(model, processor)
     if (background is None) == (shape is None):
         raise InputError(
             "Pass the training inputs as background; or else, for a torch module, an input's shape."

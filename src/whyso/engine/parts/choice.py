@@ -15,6 +15,15 @@ from whyso.engine.parts.sequences import sequence_parts
 from whyso.engine.parts.text import StringParts, as_strings, holds_strings, word_spans
 
 
+def _piped(model: Any) -> bool:
+    return type(model).__module__.startswith("transformers.pipelines")
+
+
+def image_model(model: Any, processor: Any) -> tuple[Any, Any]:
+    """The model and its image processor, out of any Hugging Face pipeline."""
+    return (model.model, processor or model.image_processor) if _piped(model) else (model, processor)
+
+
 @dataclass(frozen=True, eq=False)
 class Inputs:
     """A method's arguments that say what is explained."""
@@ -27,16 +36,11 @@ class Inputs:
     alphabet: str | None
 
     @property
-    def _piped(self) -> bool:
-        return type(self.model).__module__.startswith("transformers.pipelines")
-
-    @property
     def unpiped(self) -> tuple[Any, Any, Any]:
         """The model, its tokenizer and its image processor, out of any Hugging Face pipeline."""
-        if self._piped:
-            pipe = self.model
-            return pipe.model, self.tokenizer or pipe.tokenizer, self.processor or pipe.image_processor
-        return self.model, self.tokenizer, self.processor
+        model, processor = image_model(self.model, self.processor)
+        tokenizer = self.model.tokenizer if self.tokenizer is None and _piped(self.model) else self.tokenizer
+        return model, tokenizer, processor
 
     @property
     def kind(self) -> str:
@@ -55,7 +59,11 @@ class Inputs:
         first = first_step(self.model)
         tabular = hasattr(first, "n_features_in_") or np.ndim(background) == 2 or str(background) == "cover"
         row = np.ndim(background) == 1 and not isinstance(X, str) and len(background) == len(X)
-        return "text" if hasattr(first, "build_analyzer") or self._piped or not (tabular or row) else "table"
+        return (
+            "text"
+            if hasattr(first, "build_analyzer") or _piped(self.model) or not (tabular or row)
+            else "table"
+        )
 
     def parts(
         self, scale: str | None, groups: Any, fill: str, size: int | None, seed: int, fine: bool = False

@@ -45,10 +45,8 @@ def with_typical_row(table: Table, background: Ints, modal: set[int], fractions:
     else:
         known = ~np.isnan(values)
         with np.errstate(invalid="ignore"):
-            row, rare = (
-                np.where(known, values, 0).sum(axis=0) / known.sum(axis=0),
-                np.zeros(len(columns), bool),
-            )
+            row = np.where(known, values, 0).sum(axis=0) / known.sum(axis=0)
+        rare = np.zeros(len(columns), bool)
     recoded = {}
     for j, column in enumerate(columns):
         if j in modal:
@@ -67,9 +65,8 @@ def with_typical_row(table: Table, background: Ints, modal: set[int], fractions:
             row[j] = np.round(row[j])
         elif row[j] % 1:
             columns[j] = replace(column, dtype=np.dtype(float))
-    if table.container.kind != "frame" and any(
-        a is not b for a, b in zip(columns, table.columns, strict=True)
-    ):
+    changed = any(new is not old for new, old in zip(columns, table.columns, strict=True))
+    if changed and table.container.kind != "frame":
         columns = _as_floats(columns)  # an array has one dtype
     table = replace(table.extended(row[None])[0], columns=tuple(columns))
     for j, cells in recoded.items():
@@ -83,11 +80,15 @@ def _commonest(column: Column, cells: Floats) -> float:
 
 
 def _as_floats(columns: Any) -> list[Column]:
-    whole = (column.levels is None and column.dtype.kind != "f" for column in columns)
     return [
-        replace(one, dtype=np.dtype(float)) if wider else one
-        for one, wider in zip(columns, whole, strict=True)
+        replace(one, dtype=np.dtype(float)) if one.levels is None and one.dtype.kind != "f" else one
+        for one in columns
     ]
+
+
+def _with_last_row(table: Table, keep: int, row: Floats) -> Table:
+    """The first ``keep`` rows and then ``row``, which may have fractions anywhere."""
+    return replace(table.take(np.arange(keep)).extended(row)[0], columns=tuple(_as_floats(table.columns)))
 
 
 def with_codes(
@@ -99,7 +100,8 @@ def with_codes(
     """
     if codes not in CODES:
         raise unknown("kind of codes", codes, CODES)
-    count, steps, last = len(table), *split(model.source)
+    count = len(table)
+    steps, last = split(model.source)
     if (order := model_order(model.source, table)) is not None:
         table, players = table.select(order), players[order]
     categories = sorted(categories_of(model, table)) if steps else []
@@ -127,9 +129,7 @@ def with_codes(
         block = np.flatnonzero(sources == j)
         if len(block) and len(those):
             row[0, block] = 0 if codes == "zero" else table.values[those][:, block].mean(axis=0)
-    table = replace(
-        table.take(np.arange(count - 1)).extended(row)[0], columns=tuple(_as_floats(table.columns))
-    )
+    table = _with_last_row(table, count - 1, row)
     return adapt(make_pipeline(*steps, last) if steps else last, model.scale), table, players[sources]
 
 
@@ -147,5 +147,4 @@ def _group_codes(table: Table, players: Ints, codes: str) -> Table:
     row = dense(table.values[-1:]).copy()
     if codes != "mean":
         row[0, sizes > 1] = 0 if codes == "zero" else 1 / sizes[sizes > 1]
-    rest = table.take(np.arange(len(table) - 1))
-    return replace(rest.extended(row)[0], columns=tuple(_as_floats(table.columns)))
+    return _with_last_row(table, len(table) - 1, row)

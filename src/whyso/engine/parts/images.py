@@ -61,9 +61,8 @@ class Images:
             return np.zeros([1] * cells.ndim) - centre / spread, background
         given = _read("background", background, self.source, self.processor)[0]
         if given.ndim < 2 and given.size in (1, 1 if self.axis is None else shape[self.axis]):
-            return given.reshape(
-                [1, *(-1 if k == self.axis else 1 for k in range(len(shape)))]
-            ), "the given colour"
+            along_channels = [-1 if k == self.axis else 1 for k in range(len(shape))]
+            return given.reshape(1, *along_channels), "the given colour"
         if self.axis is None and given.shape == shape[1:]:  # a series, with one value for each feature
             return given[None, None], "the given values"
         if shape not in (given.shape, given.shape[1:]):
@@ -86,8 +85,8 @@ def image_parts(
     """``fine`` makes pixels the default parts of a small image."""
     cells, pictures = images.cells, images.pictures
     if groups is None:
-        few = pictures[0].shape[0] * pictures[0].shape[1]
-        groups = "pixels" if few <= (_FEW_PIXELS if fine else _SUPERPIXELS) else "superpixels"
+        pixels = pictures[0].shape[0] * pictures[0].shape[1]
+        groups = "pixels" if pixels <= (_FEW_PIXELS if fine else _SUPERPIXELS) else "superpixels"
     segments = _segments(pictures, groups)
     views = [
         View(kind="image", picture=p, segments=segments[i % len(segments)]) for i, p in enumerate(pictures)
@@ -101,18 +100,14 @@ def image_parts(
         others = stand_ins if len(stand_ins) > 1 else None
     if others is not None and fill == "sample":
         stand_ins = others[sample_rows(len(others), size or _SAMPLE_IMAGES, seed)]
-        words, left_out = (
-            f"{len(stand_ins)} images of the background in turn",
-            1 - len(stand_ins) / len(others),
-        )
+        words = f"{len(stand_ins)} images of the background in turn"
+        left_out = 1 - len(stand_ins) / len(others)
         fills = np.broadcast_to(np.arange(len(stand_ins)), (len(cells), len(stand_ins)))
     elif fill == "mode":
         raise InputError("fill='mode' is for tables. For images it is 'mean' or 'sample'.")
     elif others is not None:
-        stand_ins, words = (
-            others.mean((0, *images.area), np.float64, keepdims=True),
-            "the background's mean colour",
-        )
+        stand_ins = others.mean((0, *images.area), np.float64, keepdims=True)
+        words = "the background's mean colour"
     stand_ins = stand_ins if cells.dtype.kind == "f" else np.round(stand_ins)
     layouts = segments if images.axis is None else np.expand_dims(segments, images.axis + 1)
     parts = ArrayParts(model, cells, layouts, stand_ins, fills, words, views, images.feed, others)
@@ -132,9 +127,8 @@ def _read(name: str, data: Any, source: Any, processor: Any) -> tuple[Any, Any]:
         return as_array(name, data)
     pictures = [data] if isinstance(data, Image.Image) else data
     if processor is not None:
-        return as_array(
-            name, processor([one.convert("RGB") for one in pictures], return_tensors="pt").pixel_values
-        )
+        processed = processor([one.convert("RGB") for one in pictures], return_tensors="pt")
+        return as_array(name, processed.pixel_values)
     if is_module(source):
         raise InputError("A torch module needs its images as a tensor, or PIL images with processor=.")
     cells = as_array(name, [one.convert("L" if one.mode == "L" else "RGB") for one in pictures])[0]
@@ -159,6 +153,7 @@ def normalisation(processor: Any) -> tuple[Any, Any]:
 
 
 def as_picture(cells: Any, axis: int | None) -> Any:
+    """Bytes to show, with any colours last. Values run to 1, to 255, or else to their largest."""
     cells = cells if axis is None else np.moveaxis(cells, axis, 2)
     if cells.ndim == 3:
         cells = cells[..., :3] if cells.shape[2] in (3, 4) else cells.mean(axis=2)
@@ -192,8 +187,7 @@ def _segments(pictures: list[Any], groups: Any) -> Any:
 
 
 def _superpixels(picture: Any) -> Any:
-    slic = require(
-        "skimage.segmentation", "images", "Finding superpixels", "groups='patches' does without."
-    ).slic
-    colour = picture.ndim == 3
-    return slic(picture, _SUPERPIXELS, compactness=20 if colour else 0.3, channel_axis=-1 if colour else None)
+    hint = "groups='patches' does without."
+    slic = require("skimage.segmentation", "images", "Finding superpixels", hint).slic
+    compactness, axis = (20, -1) if picture.ndim == 3 else (0.3, None)
+    return slic(picture, _SUPERPIXELS, compactness=compactness, channel_axis=axis)

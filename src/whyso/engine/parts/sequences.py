@@ -28,8 +28,10 @@ _BASES = {
     "B": "CGT",
     "D": "AGT",
     "H": "ACT",
+    "V": "ACG",
+    "U": "T",
+    "T": "T",
 }
-_BASES |= {"V": "ACG", "U": "T"}
 _RESIDUES = {"B": "DN", "Z": "EQ", "J": "IL"}
 _FILL = "a uniform code"
 
@@ -69,7 +71,7 @@ def _any_letter(letters: str) -> str:
 
 
 def _meanings(letters: str) -> dict[str, str]:
-    several = _BASES | {"T": "T"} if _any_letter(letters) == "N" else _RESIDUES
+    several = _BASES if _any_letter(letters) == "N" else _RESIDUES
     meanings = {sign: meant.replace("T", "U") if "U" in letters else meant for sign, meant in several.items()}
     known = {sign: meant for sign, meant in meanings.items() if set(meant) <= set(letters)}
     return known | {_any_letter(letters): letters} | {letter: letter for letter in letters}

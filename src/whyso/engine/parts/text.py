@@ -19,7 +19,9 @@ from whyso.engine.caller import Caller
 from whyso.engine.model import Model
 from whyso.engine.parts.base import Parts, ragged
 
-# On a text's kinds of character: a word with its inner joints; or an ideograph or sign, with its marks.
+# A word with its inner joints; or an ideograph or sign, with its marks. It matches a text's kinds of
+# character: w a letter or digit, c an ideograph, m a mark, z the joiner of emojis, ' an apostrophe, j a sign
+# that joins words, p any other sign, and r a sign that repeats the one before it.
 _WORD = re.compile(r"(?:(?<= )'(?=ww?(?: |$)))?w[wmz]*(?:['j]w[wmz]*)*|[^ ](?:zp|[mzr])*")
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA")
 

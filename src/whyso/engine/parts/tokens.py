@@ -66,9 +66,8 @@ class TokenParts(Parts):
             for some in slices(len(rows), self._tokens / ids.shape[1]):
                 at, given = rows[some], self._embedded(ids[some], hidden[some])
                 values[at], by_cell = self.gradient(given, outputs[at], lambda leaf: {"inputs_embeds": leaf})
-                gap = (
-                    (given - self._embedded(ids[some], np.ones_like(hidden[some]))).float().numpy(force=True)
-                )
+                absent = self._embedded(ids[some], np.ones_like(hidden[some]))
+                gap = (given - absent).float().numpy(force=True)
                 slopes[at] = [
                     by_part(self._words[i] + 1, by_token, kept.shape[1] + 1)[1:]
                     for i, by_token in zip(inputs[at], (by_cell * gap).sum(axis=2), strict=True)
@@ -131,10 +130,8 @@ def tokenised(module: Any, texts: list[str], tokenizer: Any) -> tuple[list[Any],
 
 def _aligned(spans: Ints, offsets: Ints) -> tuple[Ints, Ints]:
     """The words' spans, joined where they share a token; and each token's word, or -1."""
-    first, last = (
-        np.searchsorted(spans[:, 1], offsets[:, 0], "right"),
-        np.searchsorted(spans[:, 0], offsets[:, 1]) - 1,
-    )
+    first = np.searchsorted(spans[:, 1], offsets[:, 0], "right")
+    last = np.searchsorted(spans[:, 0], offsets[:, 1]) - 1
     inside = (first <= last) & (offsets[:, 0] < offsets[:, 1])
     begins = np.ones(len(spans), bool)
     for a, b in zip(first[inside], last[inside], strict=True):

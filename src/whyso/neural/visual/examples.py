@@ -98,10 +98,8 @@ class Ranking:
         viewer, item = self._viewer, finds[0][2].item
         leaf = viewer.intake.cells(item, self._size)[None].clone().requires_grad_()
         reach, deconvnet = (viewer.maps(leaf, [name], rules)[name][0] for rules in (_REACH, DECONVNET))
-        picture, fields = (
-            viewer.intake.picture(leaf[0]),
-            self._fields.setdefault((name, leaf.shape), ({}, {})),
-        )
+        picture = viewer.intake.picture(leaf[0])
+        fields = self._fields.setdefault((name, leaf.shape), ({}, {}))
 
         def back(unit: Any) -> Any:
             return torch.autograd.grad(unit, leaf, retain_graph=True)[0][0]
@@ -109,9 +107,8 @@ class Ranking:
         for channel, rank, find in finds:
             down, across = find.place
             if down not in fields[0] or across not in fields[1]:
-                uneven = torch.linspace(1, 2, len(reach)).to(
-                    reach
-                )  # a layer norm's channels sum to a constant
+                # Unevenly, since a layer norm's channels sum to a constant.
+                uneven = torch.linspace(1, 2, len(reach)).to(reach)
                 touched = back(reach[:, down, across] @ uneven).ne(0).any(0).numpy(force=True)
                 fields[0][down], fields[1][across] = (_span(touched.any(axis)) for axis in (1, 0))
             rows, columns = fields[0][down], fields[1][across]

@@ -92,20 +92,18 @@ class Goal:
             positions, labels = model.chosen(units, channels)
             labels = labels if model.classes else [f"output {label}" for label in labels]
             return replace(term, units=labels), replace(term, units=positions.tolist())
-        if (
-            term.kind == "channel"
-            and (most := max(whole("A channel", one, 0) for one in term.units)) >= channels
-        ):
-            raise InputError(f"{term.layer} has channels 0 to {channels - 1}, and none is {most}.")
+        if term.kind == "channel":
+            most = max(whole("A channel", one, 0) for one in term.units)
+            if most >= channels:
+                raise InputError(f"{term.layer} has channels 0 to {channels - 1}, and none is {most}.")
         return term, term
 
     def batches(self) -> list[Ints]:
         each = 3 * max(self.viewer.census(self.size).bytes[layer] for layer in self.layers)
         room = 2 * settings().memory_mb * 2**20 * (16 if self.viewer.intake.mean.is_cuda else 1)
         count = len(self.names)
-        return [
-            np.arange(count)[some] for some in slices(count, count if self.together else room / (each + 1))
-        ]
+        most = count if self.together else room / (each + 1)
+        return [np.arange(count)[some] for some in slices(count, most)]
 
     def score(self, images: Any, which: Ints, rules: Rules = _TRUE, centred: bool = False) -> Any:
         """(images,), for images from 0 to 1 at a size that the model takes.

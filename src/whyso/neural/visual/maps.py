@@ -11,7 +11,7 @@ import torch
 from whyso.core.errors import InputError
 from whyso.core.results import LayerMaps
 from whyso.neural import objectives
-from whyso.neural.objectives import OUTPUT, Objective
+from whyso.neural.objectives import IMAGE, OUTPUT, Objective
 from whyso.neural.tracing.trace import Rules
 from whyso.neural.visual.goals import Goal
 from whyso.neural.visual.intake import Size, as_size, items
@@ -35,7 +35,7 @@ def layers(model: Any, *, size: Any = None, processor: Any = None) -> pd.DataFra
 def listed(viewer: Viewer, size: Size) -> pd.DataFrame:
     census = viewer.census(size)
     if not census.shapes:
-        viewer.shape(OUTPUT, size)
+        viewer.shape(OUTPUT, size)  # raises the reason
     names = [name for name in census.shapes if name != OUTPUT and census.calls[name] == 1]
     rows = [(type(viewer.parts[name]).__name__, *census.shapes[name]) for name in names]
     return pd.DataFrame(rows, pd.Index(names, name="layer"), ["kind", "channels", "down", "across"])
@@ -118,7 +118,7 @@ def gradients(viewer: Viewer, cells: Any, name: str, output: Any) -> tuple[Any, 
             viewer.shape(OUTPUT, size)
             output = int(viewer.maps(cells, [OUTPUT])[OUTPUT].mean((0, 2, 3)).argmax())
         goal = Goal(viewer, output if isinstance(output, Objective) else objectives.output(output), size)
-        if len(goal.names) > 1 or any(term.layer is None for term in goal.terms):
+        if len(goal.names) > 1 or any(term.layer is IMAGE for term in goal.terms):
             raise InputError("output must be one class, or one objective about the model's units.")
         found = viewer.read(cells.clone().requires_grad_(), {name, *goal.layers}, Rules({}))
         score: Any = sum(term(as_maps(found[term.layer], 1, size), [0]) for term in goal.terms)

@@ -89,18 +89,17 @@ class Recipe:
         images, values, dead, beaten, redrawn = map(np.concatenate, zip(*parts, strict=True))
         images[dead] = 0.5
         table = pd.DataFrame({"objective": goal.names, "value": values, "dead": dead})
-        told = {
-            "The usual steps did not excite {}, so that image is unshaken, and may be grainy.": redrawn
-            & ~beaten,
-            "Plain grey or noise excites {} as much as its image does.": beaten & ~dead,
-            "No image moves {}: dead, and shown in plain grey.": dead,
-        }
-        notes = [note.format(series(table["objective"][some])) for note, some in told.items() if some.any()]
-        how = (
-            "the toolbox's regularisers"
-            if self.toolbox
-            else f"a {self.image} image" + ", shaken" * self.robust
-        )
+        grainy = redrawn & ~beaten
+        told = [
+            (grainy, "The usual steps did not excite {}, so that image is unshaken, and may be grainy."),
+            (beaten & ~dead, "Plain grey or noise excites {} as much as its image does."),
+            (dead, "No image moves {}: dead, and shown in plain grey."),
+        ]
+        notes = [note.format(series(table["objective"][some])) for some, note in told if some.any()]
+        if self.toolbox:
+            how = "the toolbox's regularisers"
+        else:
+            how = f"a {self.image} image, shaken" if self.robust else f"a {self.image} image"
         return Visuals(
             method="Feature visualisation",
             algorithm=f"{steps:,} steps on {how}",
@@ -124,7 +123,7 @@ class Recipe:
     def _climb(self, goal: Goal, which: Ints, size: Size, steps: int) -> Any:
         intake = goal.viewer.intake
         like = intake.mean.to(torch.promote_types(intake.mean.dtype, torch.float32))
-        starts = [generator(self.seed, "start", int(i) * goal.together) for i in which]
+        starts = [generator(self.seed, "start", int(i) if goal.together else 0) for i in which]
 
         def draw(*shape: int) -> Any:
             return like.new_tensor(np.array([rng.standard_normal(shape) for rng in starts]))
@@ -142,9 +141,8 @@ class Recipe:
             seen = next((coarse for until, coarse in stages if done < until), goal.size)
             if stages:  # a class is otherwise mostly its scenery, with the object at some edge
                 images = framed(images, 0.4 / (1 - done))
-            images = (
-                shaken(images, seen, rng, 1.3 if stages else 1.1) if self.robust else resized(images, seen)
-            )
+            zoom = 1.3 if stages else 1.1
+            images = shaken(images, seen, rng, zoom) if self.robust else resized(images, seen)
             # Without soft gates, a unit that is off at the start would stay off.
             waking = not self.robust and done < 0.2
             rules = SOFT if self.robust or waking else Rules({})

@@ -11,7 +11,7 @@ import torch
 
 from whyso.core.errors import InputError, ModelError, WhysoError
 from whyso.engine.model import failure, is_module
-from whyso.engine.parts.choice import Inputs
+from whyso.engine.parts.choice import image_model
 from whyso.engine.torch_model import as_tensor, evaluating
 from whyso.neural.objectives import OUTPUT
 from whyso.neural.sites import find_layer, with_first
@@ -47,7 +47,7 @@ def _before_link(trace: Trace, op: Op) -> Any:
 
 class Viewer:
     def __init__(self, model: Any, processor: Any = None, normalize: Any = None) -> None:
-        model, _, processor = Inputs(model, None, None, None, processor, None).unpiped
+        model, processor = image_model(model, processor)
         if not is_module(model):
             raise ModelError(f"This takes a torch module for images, got {type(model).__name__}.")
         self.module = getattr(model, "_orig_mod", model)  # as it was before torch.compile
@@ -112,7 +112,7 @@ class Viewer:
         with ExitStack() as stack:
             for name in layers:
                 own = partial(lambda name, _, __, output: hook(name, output), name)
-                stack.callback(self.parts[name].register_forward_hook(own).remove)
+                stack.enter_context(self.parts[name].register_forward_hook(own))
             yield
 
     def read(self, cells: Any, layers: Collection[str], rules: Rules | None = None) -> dict[str, Any]:
@@ -160,9 +160,8 @@ def _trace(cells: Any, rules: Rules, folding: Folding) -> Trace:
 
 
 def _first(output: Any) -> Any:
-    first = next(
-        tensors_in(output["logits"] if isinstance(output, dict) and "logits" in output else output), None
-    )
+    scores = output["logits"] if isinstance(output, dict) and "logits" in output else output
+    first = next(tensors_in(scores), None)
     return first if first is not None and first.is_floating_point() else None
 
 
@@ -174,7 +173,7 @@ def as_maps(cells: Any, count: int, size: Size) -> Any:
         return None
     if cells.ndim < 3:
         return cells.reshape(count, -1, 1, 1)
-    if cells.ndim == 4:
+    if cells.ndim == 4:  # the channels are last if the two axes before them have the image's proportions
         first, last = (abs(cells.shape[k] * size[1] - cells.shape[k + 1] * size[0]) for k in (2, 1))
         return cells.movedim(3, 1) if last < first and first >= max(size) else cells
     down = max(1, int((cells.shape[1] * size[0] / size[1]) ** 0.5 + 1e-6))
