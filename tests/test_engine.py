@@ -24,6 +24,7 @@ from torch import nn
 import whyso
 from whyso.core.table import Table
 from whyso.engine.choice import bind, prepare
+from whyso.engine.model import adapt
 
 X, SCORE = people()
 A = np.random.default_rng(0).normal(size=(200, 4))
@@ -271,3 +272,24 @@ def test_every_query_equals_rows_built_by_hand(seed, masks, size, parts, shared)
         backend = bind(*prepare(model, Table.of(X), None)).backend
         np.testing.assert_allclose(backend.average(rows, background, weights, on), averaged, atol=1e-12)
         np.testing.assert_allclose(backend.swap(rows, np.flatnonzero(~on[0, 0]), donors), swapped, atol=1e-12)
+
+
+def test_a_module_takes_an_array_that_runs_backwards():
+    torch.manual_seed(0)
+    module, images = nn.Sequential(nn.Flatten(), nn.Linear(12, 2)), A[:6].reshape(2, 2, 2, 3)[..., ::-1]
+    expected = module(torch.tensor(images.copy()).float()).detach()
+    assert torch.equal(adapt(module, None).call(images), expected)
+
+
+def test_no_outputs_are_refused():
+    with pytest.raises(whyso.InputError, match="empty list"):
+        whyso.shap(lambda X: X, A[:2], background=A, output=[])
+
+
+def test_a_checked_model_is_not_called_again_to_count_its_outputs(monkeypatch):
+    model, sizes = lm.Ridge().fit(A, A[:, 0]), []
+    plain = lm.Ridge.predict
+    monkeypatch.setattr(lm.Ridge, "predict", lambda self, X: sizes.append(len(X)) or plain(self, X))
+    engine = bind(*prepare(model, Table.of(A), None))
+    assert (engine.backend.name, sizes) == ("linear", [96])
+    np.testing.assert_allclose(engine.truth.predict(np.arange(200))[:, 0], plain(model, A))

@@ -187,3 +187,11 @@ def test_an_in_context_model_holds_to_the_columns_of_its_last_fit():
     with pytest.raises(whyso.InputError, match="no gap"):
         model.fit(rows, np.where(y, 1, np.nan))
     assert not hasattr(model.fit(rows.to_numpy(), y), "feature_names_in_")
+
+
+def test_refitting_names_the_argument_or_the_rows_at_fault():
+    rows, y = X[["a", "b"]][:8], X["a"][:8]
+    with pytest.raises(whyso.InputError, match="X_valid does not have the columns"):
+        whyso.leave_one_row_out(Ridge(), rows, y, rows[["a"]], y)
+    with pytest.raises(whyso.ModelError, match="fitted to 2 of the 8 rows"):
+        whyso.row_shapley(KNeighborsRegressor(), rows, y, rows, y)

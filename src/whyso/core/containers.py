@@ -97,13 +97,16 @@ def _native_frames(like: nw.DataFrame[Any]) -> Callable[[pd.DataFrame], Any]:
     return finish
 
 
-def stack(rows: Any, background: Any) -> Any:
-    """The rows of two unpacked containers as one, with the column names of whichever has any."""
+def stack(rows: Any, background: Any, called: str) -> Any:
+    """The rows of two unpacked containers as one, with the column names of whichever has any.
+
+    Errors give the second the name ``called``.
+    """
     framed = [part for part in (rows, background) if isinstance(part, pd.DataFrame)]
     if len(framed) == 2:
-        same_columns("background", list(background.columns), "X", list(rows.columns))
+        same_columns(called, list(background.columns), "X", list(rows.columns))
     elif rows.shape[1] != background.shape[1]:
-        raise InputError(f"X has {rows.shape[1]} columns, but background has {background.shape[1]}.")
+        raise InputError(f"X has {rows.shape[1]} columns, but {called} has {background.shape[1]}.")
     if not framed:
         if sparse.issparse(rows) or sparse.issparse(background):
             return sparse.vstack([sparse.csr_array(rows), sparse.csr_array(background)], format="csr")
@@ -114,7 +117,7 @@ def stack(rows: Any, background: Any) -> Any:
     rows, background = (_as_frame(part, names) for part in (rows, background))
     for name, ours, theirs in zip(names, rows.dtypes, background.dtypes, strict=True):
         if ours != theirs or isinstance(ours, pd.CategoricalDtype):
-            rows[name], background[name] = _agree(name, rows[name], background[name])
+            rows[name], background[name] = _agree(name, rows[name], background[name], called)
     return pd.concat([rows, background], ignore_index=True)
 
 
@@ -124,12 +127,12 @@ def _as_frame(part: Any, names: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(part.toarray() if sparse.issparse(part) else part, columns=names).infer_objects()
 
 
-def _agree(name: Any, ours: pd.Series, theirs: pd.Series) -> tuple[pd.Series, pd.Series]:
+def _agree(name: Any, ours: pd.Series, theirs: pd.Series, called: str) -> tuple[pd.Series, pd.Series]:
     """Both in one dtype. The background's is preferred, since it is usually the training data's."""
     if ours.count() and theirs.count():
         kinds = [sort_of(part) for part in (ours, theirs)]
         if kinds[0] != kinds[1] and "mixed" not in kinds:
-            raise InputError(f"Column {name!r} holds {kinds[0]} in X, but {kinds[1]} in background.")
+            raise InputError(f"Column {name!r} holds {kinds[0]} in X, but {kinds[1]} in {called}.")
     for first, second in ((theirs, ours), (ours, theirs)):
         if isinstance(first.dtype, pd.CategoricalDtype):
             known = first.cat.categories

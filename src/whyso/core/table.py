@@ -34,18 +34,18 @@ class Table:
         return cls._from(*unpack(name, data))
 
     @classmethod
-    def with_background(cls, X: Any, background: Any) -> tuple["Table", Ints, Ints]:
-        """One table of both, and the positions of the rows of each."""
+    def with_background(cls, X: Any, background: Any, name: str = "background") -> tuple["Table", Ints, Ints]:
+        """One table of both, and the positions of the rows of each. Errors call the latter by ``name``."""
         rows, ours = unpack("X", X)
-        if background is None or isinstance(background, str):
+        if name == "background" and isinstance(background, str | None):
             raise InputError(
                 f"background must be rows that stand in for an absent feature, got {background!r}. "
                 "Pass the training rows: X would only compare the explained rows with each other."
             )
-        others, theirs = unpack("background", background)
+        others, theirs = unpack(name, background)
         container = min(ours, theirs, key=lambda option: ["frame", "sparse", "array"].index(option.kind))
         container = replace(container, blurred_zeros=(ours.kind == "sparse") != (theirs.kind == "sparse"))
-        table = cls._from(stack(rows, others), container)
+        table = cls._from(stack(rows, others, name), container)
         return table, np.arange(rows.shape[0]), np.arange(rows.shape[0], len(table))
 
     @classmethod

@@ -47,6 +47,8 @@ class Model:
         if output is None:
             return np.arange(len(labels)), labels
         asked = list(output) if np.ndim(output) else [output]
+        if not asked:
+            raise InputError("output is an empty list. Name at least one, or leave it out.")
         # Unlike a network's, an estimator's class goes by its label alone: 1 must not mean "the second".
         if self.classes is not None and not is_module(self.source):
             asked = [labels[locate("class", one if one in labels else str(one), labels)] for one in asked]

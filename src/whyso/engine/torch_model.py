@@ -40,7 +40,7 @@ def first_float(module: Any, otherwise: Any = None) -> Any:
 def as_tensor(module: Any, batch: Any) -> Any:
     """The batch on the module's device, and in its precision unless it holds an embedding's codes."""
     if not isinstance(batch, torch.Tensor):
-        cells = batch.toarray() if hasattr(batch, "toarray") else np.asarray(batch)
+        cells = batch.toarray() if hasattr(batch, "toarray") else np.ascontiguousarray(batch)
         batch = torch.tensor(cells.astype(np.float64) if cells.dtype == object else cells)
     like = first_float(module, torch.empty(0))
     codes = not batch.is_floating_point() and any(isinstance(m, torch.nn.Embedding) for m in module.modules())

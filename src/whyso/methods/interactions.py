@@ -48,6 +48,7 @@ def shap_interactions(
     rows, outputs = problem.rows, problem.engine.backend.outputs
     if len(problem.features) < 2:
         raise InputError("Interactions need at least two features.")
+    budget = None if budget is None else whole("budget", budget, 1)
     way = _closed(problem) if problem.solver else _by_coalitions(problem, budget)
     count = len(way.pairs) if top is None else min(whole("top", top, 1), len(way.pairs))
     if len(rows) * count * len(problem.outputs) > MOST_CELLS:

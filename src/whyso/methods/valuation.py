@@ -43,7 +43,7 @@ class _Task:
             raise ModelError(
                 "model must be an estimator with probabilities, or a regressor. See whyso.InContext."
             )
-        table, rows, others = Table.with_background(X, X_valid)
+        table, rows, others = Table.with_background(X, X_valid, "X_valid")
         y, y_valid = np.asarray(y), np.asarray(y_valid)
         gaps = np.any(pd.isna(y)) or np.any(pd.isna(y_valid))
         if gaps or (y.shape, y_valid.shape) != (rows.shape, others.shape):
@@ -88,7 +88,8 @@ class _Task:
         except WhysoError:
             raise
         except Exception as error:
-            raise failure(error) from error
+            given = f"It was fitted to {len(rows):,} of the {len(self.y):,} rows."
+            raise ModelError(f"{str(failure(error)).rstrip('.')}. {given}") from error
         if self.classes is None:
             return np.asarray(answers)[:, None]
         return answers @ (np.asarray(model.classes_)[:, None] == self.classes)  # the rows may lack a class

@@ -144,7 +144,9 @@ def neuron(layer: Any, which: Any, at: Any = "centre") -> Objective:
 
 def direction(layer: Any, vector: Any, at: Any = None, cosine: float = 0.0) -> Objective:
     """The product with a vector over the channels, or each of several, times the cosine to this power."""
-    vectors = torch.atleast_2d(torch.as_tensor(vector)).detach().clone()
+    vectors = torch.atleast_2d(
+        vector.detach().clone() if torch.is_tensor(vector) else torch.tensor(np.array(vector))
+    )
     if vectors.ndim != 2 or not vectors.isfinite().all():
         raise InputError("A direction is a finite number for each channel, or several such rows.")
 
@@ -174,7 +176,7 @@ def diversity(layer: Any, count: int = 4) -> Objective:
 
 def interpolation(first: Objective, last: Objective, count: int = 5) -> Objective:
     """``count`` images that go from one objective to the other."""
-    if len(first) > 1 or len(last) > 1:
+    if not all(isinstance(one, Objective) and len(one) == 1 for one in (first, last)):
         raise InputError("interpolation takes two objectives of one image each.")
     shares = np.linspace(0, 1, whole("count", count, 2))
     return first.weighted(1 - shares) + last.weighted(shares)
