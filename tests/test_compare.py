@@ -196,6 +196,17 @@ def test_stability_is_missing_where_nothing_can_vary():
     assert "randomisation" not in result.measures
 
 
+def test_ready_values_are_matched_by_name():
+    rows = pd.DataFrame(A[:, :3], columns=["a", "b", "c"])
+    model = LinearRegression().fit(rows, rows @ [3, -2, 1])
+    turned = rows[["c", "a", "b"]][:4]
+    ready = whyso.shap(model, turned, background=rows)
+    frame = pd.DataFrame(ready.values[..., 0], columns=turned.columns)
+    methods = {"shap": "shap", "attribution": ready, "frame": frame}
+    result = whyso.compare(model, rows[:4], background=rows, methods=methods, checks=[])
+    close(result.values, np.broadcast_to(frame[["a", "b", "c"]], (3, 4, 3)), atol=1e-12)
+
+
 def test_tables_need_no_torch():
     script = """
 import sys

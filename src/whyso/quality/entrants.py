@@ -115,16 +115,12 @@ def _usual(subject: Subject) -> list[str]:
         if "Attention" in layers and subject.kind != "table":
             return [*names, "attention", "rollout", "chefer"]
         return names + ["guided_backprop", "grad_cam"] * (subject.kind == "image" and "Conv" in layers)
-    return names + _FOR_NETWORKS * (network is not None and subject.kind == "table" and _has_torch())
-
-
-def _has_torch() -> bool:
-    return find_spec("torch") is not None
+    if network is not None and subject.kind == "table" and find_spec("torch"):
+        names += _FOR_NETWORKS
+    return names
 
 
 def _function(name: str) -> Any:
     if name not in KNOWN:
         raise unknown("method", name, KNOWN)
-    if name not in SAMPLERS and not _has_torch():
-        raise InputError(f"{name} needs torch. In whyso's clone: pip install '.[torch]'")
     return getattr(import_module(f"whyso.methods.{name}" if name in SAMPLERS else "whyso.neural"), name)

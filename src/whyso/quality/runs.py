@@ -47,7 +47,8 @@ def run(entrant: Entrant, subject: Subject, model: Any, calls: list[Call], optio
 
 
 def _read(found: Run, name: str, answer: Any, subject: Subject, call: Call) -> None:
-    answer = answer.to_numpy() if hasattr(answer, "columns") else answer
+    if hasattr(answer, "columns"):
+        answer = answer.to_numpy()[:, subject.in_order(list(answer.columns))]
     if not hasattr(answer, "__len__") or len(answer) != len(call.rows):
         got = f"{len(answer):,} rows" if hasattr(answer, "__len__") else type(answer).__name__
         raise InputError(
@@ -60,6 +61,8 @@ def _read(found: Run, name: str, answer: Any, subject: Subject, call: Call) -> N
         if found.claims.sums:
             found.conservation[call.rows] = _conserved(answer)[np.arange(len(picked)), picked]
         values = answer.batched().values
+        if subject.kind == "table":
+            values = values[:, subject.in_order(answer.features)]
         answer = [values[k, ..., position] for k, position in enumerate(picked)]
     for k, (i, one) in enumerate(zip(call.rows, answer, strict=True)):
         own = np.asarray(one.numpy(force=True) if hasattr(one, "detach") else one, np.float64)

@@ -63,6 +63,14 @@ class Subject(ABC):
     def nudged(self, seed: int) -> list[Call] | None:
         """The calls for inputs that are changed a little, if they can be."""
 
+    def in_order(self, names: list[Any]) -> list[int] | slice:
+        """The index that puts values by ``names`` in our order, if these are a table's parts or columns."""
+        for ours in (self.features, list(self.data)):
+            if len(names) == len(ours) and set(names) == set(ours):
+                places = {name: j for j, name in enumerate(names)}
+                return [places[name] for name in ours]
+        return slice(None)
+
     def summed(self, i: int, values: Floats) -> Floats | None:
         """By part, unless ``values`` has neither an input's shape nor one number for each part."""
         return values if values.shape == (len(self.parts.names(i)),) else None
