@@ -20,6 +20,7 @@ from support import shared
 import whyso
 from whyso.tables import limits
 from whyso.tables.options import checked
+from whyso.tables.write import write_table
 
 CLEAN = "a,b,c\n1,2.5,x é\n2,,None\n3,-1.0,\n"
 FRAME = pd.DataFrame({"a": [1, 2, 3], "b": [2.5, np.nan, -1], "c": ["x é", "None", np.nan]})
@@ -229,6 +230,7 @@ def test_options_survive_json_and_idle_ones_are_refused():
     for reading, message in (
         ({"sheet": 1}, "no meaning"),
         ({"decimals": ","}, "Did you mean 'decimal'"),
+        ({"header": 0, "wording_rows": 1}, "below the names"),
         ({"dates": "ymd"}, "'dmy' or 'mdy'"),
         ({"encoding": "base64"}, "no encoding"),
         ({"missing": {"d": 9}}, "no column 'd'"),
@@ -236,6 +238,21 @@ def test_options_survive_json_and_idle_ones_are_refused():
     ):
         with pytest.raises(whyso.InputError, match=message):
             read(CLEAN, **reading)
+
+
+def test_only_a_path_is_read():
+    with pytest.raises(whyso.InputError, match="path of a file, got DataFrame"):
+        whyso.read_table(pd.DataFrame({"a": [1]}))
+
+
+@pytest.mark.parametrize("name", ["small.csv", "large.csv", "typed.parquet"])
+def test_a_date_as_a_missing_code(monkeypatch, name):
+    if name == "large.csv":
+        monkeypatch.setattr("whyso.tables.parser.LARGE", 10)
+    days = pd.to_datetime(["2020-01-01", "1900-01-01", "2021-05-06"])
+    write_table(pd.DataFrame({"day": days, "self": ["a", "b", "c"]}), name)
+    table = whyso.read_table(name, missing=["1900-01-01", 2020])
+    assert table["day"].isna().tolist() == [False, True, False]
 
 
 def test_limits(monkeypatch):

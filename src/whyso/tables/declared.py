@@ -4,18 +4,25 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from whyso.core.errors import InputError, listing
 from whyso.tables.cells import Column
+from whyso.tables.dates import ISO, as_dates
+from whyso.tables.figures import matches
 from whyso.tables.options import columns_named
 from whyso.tables.spelling import key, match, rejoined, synonyms
 
 
 def without(column: Column, codes: list[str]) -> Column:
+    """The column with the values that ``codes`` name as missing."""
     values = column.values
     if values.dtype.kind in "iuf":
         numbers = pd.to_numeric(pd.Series([key(code) for code in codes]), errors="coerce").dropna()
         gone = values[values.isin(numbers)].unique().tolist()
+    elif values.dtype.kind == "M":
+        dates = as_dates(pd.Series(codes)[matches(pa.array(codes), ISO)]).dropna()
+        gone = values[as_dates(values).isin(dates)].unique().tolist()
     else:
         seen = {level: level for level in _levels(values)} | column.spellings
         words = {key(code) for code in [*codes, *rejoined(codes, seen)]}

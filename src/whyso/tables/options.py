@@ -57,6 +57,8 @@ def checked(reading: Mapping[str, Any]) -> Reading:
                 value = _texts(value)
         if value != []:
             given[option] = value
+    if given.get("header") == 0 and given.get("wording_rows"):
+        raise InputError("wording_rows counts rows below the names, and header=0 says that there are none.")
     return cast(Reading, given)
 
 
@@ -64,12 +66,17 @@ def _several(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str)
 
 
+def as_list(values: Any) -> list[Any]:
+    """For an argument that takes one value or any collection of them."""
+    return list(values) if _several(values) else [values]
+
+
 def _texts(values: Any) -> list[str]:
-    return [str(value) for value in values] if _several(values) else [str(values)]
+    return [str(value) for value in as_list(values)]
 
 
 def _rules(value: Any) -> list[list[Any]]:
-    items = list(value.items() if isinstance(value, Mapping) else value) if _several(value) else [value]
+    items = as_list(value.items() if isinstance(value, Mapping) else value)
     if isinstance(value, Mapping) or all(_several(it) and len(it) == 2 and _several(it[1]) for it in items):
         return [[str(column), _texts(values)] for column, values in items]
     return [["*", _texts(one)] for one in (items if all(map(_several, items)) else [items])]

@@ -88,6 +88,8 @@ def read_table(path: str | os.PathLike[str], **reading: Unpack[Reading]) -> pd.D
     >>> whyso.read_table("pets.csv", missing={"kg": [99]}).to_dict("list")
     {'pet': ['cat', 'None', 'cat', 'cat'], 'kg': [4.5, nan, nan, 1200.0]}
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must be the path of a file, got {type(path).__name__}.")
     options = checked(reading)
     table = load(Path(path), options, lambda names: _text_columns(options, names))
     table.check(table.columns)

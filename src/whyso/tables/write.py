@@ -32,7 +32,8 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     texts = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
     with replacing(path) as draft:
         if draft.suffix.lower() == ".csv":
-            frame = frame.assign(**{name: frame[name].astype(object).map(inert) for name in texts})
+            for name in texts:
+                frame[name] = frame[name].astype(object).map(inert)
             frame.rename(columns=inert).to_csv(draft, index=False)
         else:
             mixed = [name for name in texts if pd.api.types.infer_dtype(frame[name]).startswith("mixed")]
