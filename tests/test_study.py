@@ -82,6 +82,14 @@ def test_decisions_and_expectations_are_undone_in_turn():
     assert len(Path("s/study/decisions.jsonl").read_text().splitlines()) == 6
 
 
+def test_several_expectations_are_set_and_undone_at_once():
+    study = trained_study()
+    study.expect(["calm", "worry"], -1)
+    assert set(study.history.decisions["feature"]) == {"calm", "worry"}
+    study.undo(numbers=study.history.decisions.index)
+    assert study.history.decisions.empty
+
+
 def test_keeping_answers_one_verdict_only():
     study = trained_study()
     study.decide("worry", "keep")

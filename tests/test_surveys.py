@@ -145,6 +145,11 @@ def test_a_typo_stops_an_audit_only_if_the_column_is_needed():
     assert not {"pay", "id"} & set(prepare(data, "ill", drop="Pay").X)
 
 
+def test_columns_to_drop_may_come_as_an_index():
+    features = prepare(CLEAN, "ill").X.columns
+    assert list(prepare(CLEAN, "ill", drop=features[:2], keep=np.array(features[2:])).X) == list(features[2:])
+
+
 def test_too_many_levels():
     data = pd.DataFrame({"place": [f"p{i % 10_001}" for i in range(30_000)], "y": np.arange(30_000) % 2})
     with pytest.raises(whyso.InputError, match=r"10,001 categories.*at most 10,000"):

@@ -14,7 +14,7 @@ from whyso.tables.cells import Column
 from whyso.tables.dates import as_dates
 from whyso.tables.declared import without
 from whyso.tables.expectations import read_expectations, resolve
-from whyso.tables.options import Reading, checked
+from whyso.tables.options import Reading, as_list, checked
 from whyso.tables.read import Loaded, load
 from whyso.tables.roles import Role, named_like_identifier, no_opinion, role
 
@@ -57,16 +57,14 @@ def prepare(
     target = table.name("target column", target)
     if (count := len(table.columns) - 1) > MOST_FEATURES:
         raise InputError(f"The table has {count:,} features, and an audit takes at most {MOST_FEATURES:,}.")
-    keep, drop = (
-        [table.name("feature", name) for name in ([names] if np.isscalar(names) else names or ())]
-        for names in (keep, drop)
-    )
+    keep, drop = _named(table, keep), _named(table, drop)
     if target in (*keep, *drop):
         raise InputError(f"{target!r} is the target. keep and drop are for features.")
+    if both := [name for name in keep if name in drop]:
+        raise InputError(f"keep and drop both name {listing(both)}.")
     if model is None:
-        table = replace(
-            table, columns={name: _on_scale(it, name != target) for name, it in table.columns.items()}
-        )
+        features = {name: _on_scale(column) for name, column in table.columns.items() if name != target}
+        table = replace(table, columns=table.columns | features)
         table.check(
             name
             for name in table.columns
@@ -94,9 +92,13 @@ def prepare(
     return Prepared(X, roles, goal, expected, *account, read, reading)
 
 
-def _on_scale(column: Column, feature: bool) -> Column:
+def _named(table: Loaded, typed: Any) -> list[Any]:
+    return [] if typed is None else [table.name("feature", name) for name in as_list(typed)]
+
+
+def _on_scale(column: Column) -> Column:
     """A model is told which values are missing, so it loses nothing if "Don't know" counts as that."""
-    beside = no_opinion(column.values) if feature else []
+    beside = no_opinion(column.values)
     return without(column, beside) if beside else column
 
 

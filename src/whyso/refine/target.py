@@ -1,5 +1,6 @@
 """The column to predict: classes in an order, or a number."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,6 +90,8 @@ def read_target(
 
 
 def _declared(classes: Any, labels: list[Any], name: Any, spellings: dict[Any, Any]) -> list[Any]:
+    if isinstance(classes, set | frozenset) or not isinstance(classes, Iterable):
+        raise InputError(f"classes must list the labels of {name!r} in their order, got {classes!r}.")
     typed = rejoined(classes.split(","), labels) if isinstance(classes, str) else classes
     aliases = synonyms(labels) | spellings
     order = [match(f"class of {name!r} called", one, labels, aliases) for one in typed]

@@ -10,6 +10,7 @@ from whyso.refine.study.ledger import DECISIONS, Ledger
 from whyso.refine.study.log import Entry
 from whyso.refine.study.records import Records
 from whyso.tables.expectations import read_expectations, resolve
+from whyso.tables.options import as_list
 from whyso.tables.spelling import match
 
 MOST_NOTE = 10_000
@@ -31,7 +32,7 @@ def _named(records: Records, ledger: Ledger, typed: list[Any]) -> list[Any]:
 
 def decided(records: Records, ledger: Ledger, features: Any, decision: str, note: str) -> list[Entry]:
     action = match("decision", decision, DECISIONS)
-    names = _named(records, ledger, [features] if np.isscalar(features) else list(features))
+    names = _named(records, ledger, as_list(features))
     entries = [{"action": action} | entry for entry in _about(records, ledger, names, note)]
     if action != "constrain":
         return entries
@@ -59,7 +60,7 @@ def expected(records: Records, ledger: Ledger, expect: Any, note: str) -> list[E
     return [{"action": "expect", "direction": new[entry["feature"]]} | entry for entry in entries]
 
 
-def undone(records: Records, ledger: Ledger, feature: Any, numbers: list[int] | None) -> list[Entry]:
+def undone(records: Records, ledger: Ledger, feature: Any, numbers: Any) -> list[Entry]:
     standing = ledger.standing
     if feature is not None:
         (name,) = _named(records, ledger, [feature])
@@ -67,6 +68,7 @@ def undone(records: Records, ledger: Ledger, feature: Any, numbers: list[int] | 
     known = [entry["number"] for entry in standing]
     if not known:
         raise InputError(f"There is nothing to undo{'' if feature is None else f' for {feature!r}'}.")
-    if gone := [number for number in numbers or () if number not in known]:
+    numbers = known[-1:] if numbers is None else as_list(numbers)
+    if gone := [number for number in numbers if number not in known]:
         raise InputError(f"Decision {listing(gone)} does not stand: it may have been undone already.")
-    return [{"action": "undo", "undoes": number} for number in (known[-1:] if numbers is None else numbers)]
+    return [{"action": "undo", "undoes": number} for number in numbers]

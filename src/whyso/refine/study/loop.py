@@ -24,7 +24,7 @@ from whyso.refine.study.log import Entry
 from whyso.refine.study.records import Records
 from whyso.refine.study.wording import read_wording
 from whyso.refine.train import Recipe
-from whyso.tables.options import Reading
+from whyso.tables.options import Reading, as_list
 
 _EXPORTS = (".skops", ".pkl", ".joblib")
 
@@ -161,14 +161,15 @@ class Study:
     def expect(self, feature: Any, direction: Any = None, *, note: str = "") -> None:
         """Set one feature's expectation to +1, -1, 0 or a category; or many, as ``expect`` of an audit does.
 
-        The verdicts follow at once, without retraining.
+        The verdicts follow at once, without retraining. Of two categories without an order, name the one that
+        should raise the outcome: +1 would mean the later in the alphabet.
         """
         with self._changing() as (ledger, add):
-            written = feature if direction is None else {feature: direction}
+            written = feature if direction is None else dict.fromkeys(as_list(feature), direction)
             for entry in entries.expected(self.records, ledger, written, note):
                 add(entry)
 
-    def undo(self, feature: Any = None, *, numbers: list[int] | None = None) -> None:
+    def undo(self, feature: Any = None, *, numbers: Any = None) -> None:
         """Take back the last decision or expectation: of all, or of one feature. Or those of these
         ``numbers`` in ``history.decisions``."""
         with self._changing() as (ledger, add):
@@ -216,10 +217,12 @@ class Study:
 
     def finish(self) -> History:
         """Score the last model and the first on the held-out rows. After this, nothing can be changed."""
-        records, done = self.records, self._trained()
+        records = self.records
+        self._trained()
         if not records.ledger().finish:
             with self._training(), self._changing() as (ledger, add):
-                if records.outdated(ledger, done := records.rounds()):
+                done = records.rounds()
+                if records.outdated(ledger, done):
                     raise InputError("The last model does not have all decisions yet. Retrain, then finish.")
                 final = rounds.final_scores(done, records.data, records.origin.held_out, records.seed)
                 add({"action": "finish"} | final)
@@ -227,9 +230,9 @@ class Study:
 
     def export(self, path: str | os.PathLike[str], *, round: int | None = None) -> None:
         """Write a round's model, by default the last, to a .skops, .pkl or .joblib file."""
-        done, suffix = self._trained(), Path(path).suffix.lower()
-        if suffix not in _EXPORTS:
+        if (suffix := Path(path).suffix.lower()) not in _EXPORTS:
             raise unknown("kind of model file", suffix, _EXPORTS)
+        done = self._trained()
         if round is None and self.outdated:
             raise InputError("The last model does not have all decisions yet. Retrain, or name a round.")
         if round is not None and whole("round", round, 1) > len(done):
