@@ -4,6 +4,7 @@ python examples/subsets_digits.py mnist.csv.gz OUT [IMAGES]
 """
 
 import sys
+from pathlib import Path
 
 import pandas as pd
 import torch
@@ -12,6 +13,7 @@ from torch import nn
 import whyso
 
 data, out, count = (*sys.argv[1:], "40")[:3]
+Path(out).mkdir(parents=True, exist_ok=True)
 torch.manual_seed(0)
 rows = torch.tensor(pd.read_csv(data, header=None).sample(5000, random_state=0).to_numpy())
 images, labels = rows[:, :784].reshape(-1, 1, 28, 28) / 255, rows[:, 784]

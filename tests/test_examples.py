@@ -24,7 +24,7 @@ def test_the_splice_motifs_come_out(monkeypatch):
 
 
 def test_digits(monkeypatch):
-    contrast = example("subsets_digits", monkeypatch, shared("images/mnist_5k.csv.gz"), ".", 4)["contrast"]
+    contrast = example("subsets_digits", monkeypatch, shared("images/mnist_5k.csv.gz"), "new", 4)["contrast"]
     assert contrast.transfer().loc["CNN", "MLP"] < 1
 
 
