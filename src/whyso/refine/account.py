@@ -63,6 +63,7 @@ def notes(table: Loaded, goal: Target, roles: dict[Any, Role], X: pd.DataFrame, 
 
 
 def _like_codes(column: pd.Series) -> list[int]:
+    """The usual codes for no answer that lie far above all other values, or are the only negative ones."""
     if column.dtype.kind not in "iuf":
         return []
     values = column.dropna().to_numpy(np.float64)
@@ -71,4 +72,5 @@ def _like_codes(column: pd.Series) -> list[int]:
         return []
     low, high = values[~coded].min(), values[~coded].max()
     codes = np.unique(values[coded]).astype(int).tolist()
-    return [code for code in codes if code > high + 2 * (high - low) > high or code < 0 <= low]
+    far = high + 2 * (high - low) if high > low else np.inf
+    return [code for code in codes if code > far or code < 0 <= low]

@@ -64,17 +64,21 @@ def audit(
         )
     task = task if ours else _task_of(model, task)
     options = {"classes": classes, "task": task, "expect": expect, "keep": keep, "drop": drop}
-    seen = scored = Dataset.of(
-        prepare(data, target, reading=reading, model=None if ours else model, **options)
-    )
-    others = other_rules(seen, seed) if alternatives else None
+    table = Dataset.of(prepare(data, target, reading=reading, model=None if ours else model, **options))
+    others = other_rules(table, seed) if alternatives else None
+    seen = scored = table
     if ours:  # the held-out rows give the scores and nothing else, so that a study can still rely on them
-        seen, held = seen.split(seed)
-        scored = scored.take(held)
+        seen, held = table.split(seed)
+        scored = table.take(held)
     scored = scored.take(sample_rows(len(scored), MOST_SCORED, seed))
-    trained = examine.fit(seen, Recipe(model, seed=seed)) if ours else None
-    judge = examine.scorer(trained.model if trained else model, scored)
-    answers, fitted = evaluate.Answers.of(judge), trained or examine.adopt(judge, seen, seed)
+    fitted: examine.Fitted
+    if ours:
+        fitted = examine.fit(seen, Recipe(model, seed=seed))
+        answers = evaluate.Answers.of(examine.scorer(fitted.model, scored))
+    else:
+        judge = examine.scorer(model, scored)
+        answers = evaluate.Answers.of(judge)
+        fitted = examine.adopt(judge, seen, seed)
     scores = evaluate.scores(answers, seen.target.values, scored.sets, seed)
     result = examine.conclude(seen, fitted, answers, scores, seed, held_out=ours or held_out)
     return replace(result, alternatives=others)

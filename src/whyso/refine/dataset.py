@@ -45,8 +45,19 @@ class Dataset:
         sets, independent = duplicate_sets(X, table.goal)
         duplicates = len(X) - int(sets.max()) - 1
         rows = {"read": table.read, "without target": table.read - len(X), "duplicates": duplicates}
-        account = table.columns, rows, dict(table.reading), table.notes
-        return cls(X, table.goal, roles, pairs, table.expected, sets, independent, *account)
+        return cls(
+            X=X,
+            target=table.goal,
+            roles=roles,
+            pairs=pairs,
+            expected=table.expected,
+            sets=sets,
+            independent=independent,
+            columns=table.columns,
+            rows=rows,
+            reading=dict(table.reading),
+            notes=table.notes,
+        )
 
     def split(self, seed: int) -> tuple["Dataset", Bools]:
         """The rows to work with; and the quarter that only gives a score, in audit and study alike."""

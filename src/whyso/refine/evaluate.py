@@ -16,6 +16,7 @@ from whyso.refine.target import Target
 
 _RESAMPLES = 300
 _LEAK = 0.9
+_ERROR = "mean absolute error"  # the one measure of which less is better
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,46 +73,55 @@ def scores(
     """By measure: the ``model``, the trivial ``baseline`` and the ``gain`` over it; with an earlier model's
     answers for the same rows, also that ``first`` one and the ``change`` since.
 
-    Intervals come from a Bayesian bootstrap over sets of duplicates, paired for the differences.
+    Intervals come from a Bayesian bootstrap over ``sets`` of duplicates, paired for the differences, and are
+    stretched by the factor ``widen``.
     """
     rivals = {"model": answers, "baseline": answers.trivial(trained_on)} | ({"first": first} if first else {})
-    truth, labels = answers.truth, np.array([one.labels for one in rivals.values()])
-    if answers.classes is None:
-        measures = {"R²": ("r2", labels), "mean absolute error": ("neg_mean_absolute_error", labels)}
-    else:
-        measures = {"accuracy": ("accuracy", labels), "balanced accuracy": ("balanced_accuracy", labels)}
-        if len(np.unique(truth)) == len(answers.classes):
-            measures["ROC AUC"] = ("roc_auc", np.array([one.values for one in rivals.values()]))
-
-    rng, member = generator(seed, "bootstrap"), np.unique(sets, return_inverse=True)[1]
-    found: dict[str, list[Floats]] = {name: [] for name in measures}
-    for turn in range(_RESAMPLES + 1):
-        weights = rng.exponential(size=member.max() + 1)[member] if turn else np.ones(len(truth))
-        weights /= weights.sum()
-        for name, (score, said) in measures.items():
-            measured = SCORES[score].measure(truth, said, weights)
-            found[name].append(measured @ weights if measured.ndim == 2 else measured)
+    rng = generator(seed, "bootstrap")
+    resampled = _resampled(answers, list(rivals.values()), sets, rng)
     # A bootstrap knows only the rows that it is given: to it, one row won and none lost is a sure gain.
     # So each side of a difference is granted one more row.
     either_way = np.r_[0, rng.laplace(size=_RESAMPLES)]
     rows: dict[str, dict[str, float]] = {}
-    for name, turns in found.items():
-        drawn = dict(zip(rivals, np.transpose(turns), strict=True))
-        sign = -1 if measures[name][0].startswith("neg_") else 1
+    for name, by_rival in resampled.items():
+        drawn, sign = dict(zip(rivals, by_rival, strict=True)), -1 if name == _ERROR else 1
         parts = {part: sign * draws for part, draws in drawn.items()}
         for part, rival in (("gain", "baseline"), ("change", "first")):
             if rival in drawn:
                 same = np.allclose(drawn["model"], drawn[rival], rtol=1e-12, atol=0)
-                doubt = _one_row(name, truth) * either_way
-                parts[part] = np.zeros(len(turns)) if same else drawn["model"] - drawn[rival] + doubt
+                doubt = _one_row(name, answers.truth) * either_way
+                parts[part] = np.zeros(len(doubt)) if same else drawn["model"] - drawn[rival] + doubt
         rows[name] = {}
         for part, draws in parts.items():
             ends = np.quantile(draws[1:], [0.025, 0.975])
             ends += (widen - 1) * (ends - draws[0])
             if part in rivals:  # a widened interval must not pass what the measure can reach
-                ends = ends.clip(-np.inf if name == "R²" else 0, 1 if sign > 0 else np.inf)
+                ends = ends.clip(-np.inf if name == "R²" else 0, np.inf if name == _ERROR else 1)
             rows[name] |= {part: draws[0], f"{part}_lower": ends[0], f"{part}_upper": ends[1]}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("measure")
+
+
+def _resampled(
+    answers: Answers, rivals: list[Answers], sets: Ints, rng: np.random.Generator
+) -> dict[str, Floats]:
+    """By measure, (rivals, 1 + resamples), where more is better. The first column weighs all rows alike."""
+    truth, labels = answers.truth, np.array([one.labels for one in rivals])
+    if answers.classes is None:
+        measures = {"R²": ("r2", labels), _ERROR: ("neg_mean_absolute_error", labels)}
+    else:
+        measures = {"accuracy": ("accuracy", labels), "balanced accuracy": ("balanced_accuracy", labels)}
+        if len(np.unique(truth)) == len(answers.classes):
+            measures["ROC AUC"] = ("roc_auc", np.array([one.values for one in rivals]))
+
+    member = np.unique(sets, return_inverse=True)[1]
+    found = {name: np.empty((len(rivals), 1 + _RESAMPLES)) for name in measures}
+    for turn in range(1 + _RESAMPLES):
+        weights = rng.exponential(size=member.max() + 1)[member] if turn else np.ones(len(truth))
+        weights /= weights.sum()
+        for name, (score, said) in measures.items():
+            measured = SCORES[score].measure(truth, said, weights)
+            found[name][:, turn] = measured @ weights if measured.ndim == 2 else measured
+    return found
 
 
 def _one_row(measure: str, truth: Any) -> float:
@@ -137,8 +147,7 @@ def leaks(columns: dict[Any, Floats], target: Target, fitting: Ints, checking: I
         tree = DecisionTreeRegressor(max_leaf_nodes=128, min_samples_leaf=3, random_state=0)
         guess = tree.fit(ranks[fitting], y[fitting]).predict(ranks[checking]).reshape(len(checking), -1)
         errors = np.sum((y[checking] - guess) ** 2, axis=0) + 1e-300
-        if (
-            share := 1 - min(errors.sum() / totals.sum(), errors[-1] / totals[-1] if last_counts else 1)
-        ) >= _LEAK:
+        share = 1 - min(errors.sum() / totals.sum(), errors[-1] / totals[-1] if last_counts else 1)
+        if share >= _LEAK:
             found[name] = float(share)
     return found

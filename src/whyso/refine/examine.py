@@ -29,7 +29,7 @@ from whyso.refine.dataset import Dataset
 from whyso.refine.evaluate import Answers
 from whyso.refine.evidence import Explained
 from whyso.refine.families.base import Options
-from whyso.refine.few_reasons import few_reasons
+from whyso.refine.few_reasons import few_reasons, few_rows
 from whyso.refine.few_rules import few_rules
 from whyso.refine.findings import findings
 from whyso.refine.split import hold_out
@@ -110,7 +110,7 @@ def explain(model: Any, data: Dataset, importance: Importance, scale: str, seed:
     many = X.iloc[sample_rows(len(X), 2000 if slow else 20_000, seed)]
     orders = {name: data.roles[name].order for name in public}
     grid = {name: [v for v in order if (many[name] == v).any()] for name, order in orders.items() if order}
-    few = X.iloc[sample_rows(len(X), (60 if slow else EXPLAINED_ROWS) * 150 // max(width, 150), seed)]
+    few = few_rows(X, 60 if slow else EXPLAINED_ROWS, seed)
     shared = {"background": X.iloc[sample_rows(len(X), 20_000, seed)], "scale": scale, "seed": seed}
     budget = max(256 + 4 * width, 0 if slow else 1024)
     shapley = shap(model, few, budget=budget, background_size=32 if slow else 128, **shared)

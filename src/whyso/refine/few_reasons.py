@@ -15,18 +15,20 @@ PERCENTILE = 80
 _ROWS, _SLOW_ROWS, _BACKGROUND_ROWS, _WIDE = 500, 100, 5000, 150
 
 
+def few_rows(X: pd.DataFrame, most: int, seed: int) -> pd.DataFrame:
+    """A sample to explain row by row: the wider the table, the smaller."""
+    return X.iloc[sample_rows(len(X), most * _WIDE // max(_WIDE, X.shape[1]), seed)]
+
+
 def few_reasons(
     model: Any, X: pd.DataFrame, private: Collection[Any], output: Any, slow: bool, seed: int
 ) -> Subsets:
     """No value of a ``private`` column is kept."""
-    rows = X.iloc[
-        sample_rows(len(X), (_SLOW_ROWS if slow else _ROWS) * _WIDE // max(_WIDE, X.shape[1]), seed)
-    ]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The fully masked input")  # the report prints the note
         found = sufficient_subsets(
             model,
-            rows,
+            few_rows(X, _SLOW_ROWS if slow else _ROWS, seed),
             background=X.iloc[sample_rows(len(X), _BACKGROUND_ROWS, seed)],
             percentile=PERCENTILE,
             output=output,

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from whyso.core.words import series
-from whyso.refine.sentences import quoted, sentence
+from whyso.refine.sentences import NEGLIGIBLE_CORRELATION, quoted, sentence
 
-_NEGLIGIBLE_CORRELATION = 0.1
 _FALSE_ALARMS = 0.35  # expected in a run at worst: when every doubtful feature is in truth unrelated
 _FALSE_ALARMS_IN_NOISE = 0.01  # the same for a table in which nothing is clearly linked
 _WEAKEST_ALARM = 0.02
@@ -48,14 +47,14 @@ def findings(
     # The order of two categories is ours, and means nothing until an expectation refers to it.
     turned = (cases["kind"] == "pair").to_numpy() & (wanted == 0) & (way < 0)
     for name in _SIGNED:
-        ends = [columns[name + end] for end in ("", "_lower", "_upper")]
-        for end, own, other in zip(("", "_lower", "_upper"), ends, [ends[0], ends[2], ends[1]], strict=True):
-            columns[name + end] = np.where(turned, np.negative(other), own)
+        lower, upper = f"{name}_lower", f"{name}_upper"
+        for own, opposite in ((name, name), (lower, upper), (upper, lower)):
+            columns[own] = np.where(turned, -cases[opposite], cases[own])
     return pd.DataFrame(columns, evidence.index).sort_values("shap", ascending=False, kind="stable")
 
 
 def _verdict(case: Any) -> str:
-    negligible = max(-case.correlation_lower, case.correlation_upper) < _NEGLIGIBLE_CORRELATION
+    negligible = max(-case.correlation_lower, case.correlation_upper) < NEGLIGIBLE_CORRELATION
     if negligible and not (case.active or case.data_turns):
         return "irrelevant"
     supported = case.linked or case.helps
@@ -65,7 +64,7 @@ def _verdict(case: Any) -> str:
     if case.alarm or (data_against and model_against and case.helps):
         if case.expected * case.adjusted > 0 and case.adjusted_p < _CLEARLY:
             return "confounded"
-        if not (case.data_turns and abs(case.correlation) < _NEGLIGIBLE_CORRELATION):
+        if not (case.data_turns and abs(case.correlation) < NEGLIGIBLE_CORRELATION):
             return "inconsistent"
     if case.data_turns or (case.used and case.model_turns and case.helps):
         return "non-monotone"

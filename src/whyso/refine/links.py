@@ -71,7 +71,8 @@ def alone(values: Floats, outcome: Floats, grades: Floats | None, ordered: bool,
         return last
     # The trend over all classes is often the sharper test. But numbered classes need not be steps, so it
     # counts only where the last class stands at its end.
-    steps, (_, grade, sizes) = _scores(grades[known]), np.unique(grades[known], False, True, True)
+    steps = _scores(grades[known])
+    _, grade, sizes = np.unique(grades[known], return_inverse=True, return_counts=True)
     trend, means = against(steps), np.bincount(grade, x) / sizes
     ahead = np.sign(trend.value) * (means[-1] - means) / np.sqrt((1 / sizes[-1] + 1 / sizes) / independent)
     best = trend if trend.value * last.value > last.value**2 and ahead.min() > -Z95 else last

@@ -88,8 +88,8 @@ def prepare(
             "expectations, give classes (--classes), ending with the one that +1 points to."
         )
     expected, roles = resolve([] if expect is None else read_expectations(expect), frame, roles)
-    account = described(table, frame, X, roles), notes(table, goal, roles, X, read)
-    return Prepared(X, roles, goal, expected, *account, read, reading)
+    columns = described(table, frame, X, roles)
+    return Prepared(X, roles, goal, expected, columns, notes(table, goal, roles, X, read), read, reading)
 
 
 def _named(table: Loaded, typed: Any) -> list[Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from whyso.core.words import amount
 
+NEGLIGIBLE_CORRELATION = 0.1
 MEANINGS = {
     "consistent": "The effect has the direction that you expected.",
     "inconsistent": "The data themselves run against your expectation.",
@@ -49,7 +50,7 @@ def sentence(verdict: str, case: Any, outcome: str, scale: str) -> str:
 
 
 def _about_data(case: Any, outcome: str) -> str:
-    if case.data_turns and abs(case.correlation) < 0.1:
+    if case.data_turns and abs(case.correlation) < NEGLIGIBLE_CORRELATION:
         return f"{outcome} both rises and falls along it"
     if not case.linked:
         return "it has no clear link when taken alone"
@@ -62,9 +63,8 @@ def _about_data(case: Any, outcome: str) -> str:
         level = case.high if case.data_sign > 0 else case.low
         return f"“{level}” goes with a higher {outcome} (correlation {abs(case.correlation):.2f})"
     turns = ", though it both rises and falls" * case.data_turns
-    return (
-        f"{f'“{case.high}” goes' if case.high else values} with a {way} {outcome} (correlation {size}){turns}"
-    )
+    subject = f"“{case.high}” goes" if case.high else values
+    return f"{subject} with a {way} {outcome} (correlation {size}){turns}"
 
 
 def _about_model(case: Any, verdict: str, scale: str) -> str:

@@ -84,9 +84,9 @@ class Trainer:
     def _fitting(self, rows: Bools | Ints) -> Rows:
         """Only rows that a model is fitted to are oversampled, and only from each other."""
         X, y = self.X[rows], self.y[rows]
-        return Rows(
-            *balanced(X, y, self.owners, self.smooth, self.recipe.seed) if self.recipe.oversample else (X, y)
-        )
+        if self.recipe.oversample:
+            X, y = balanced(X, y, self.owners, self.smooth, self.recipe.seed)
+        return Rows(X, y)
 
     def tune(self, step: Callable[[], None]) -> Options:
         """The settings that do best on a fifth of the rows. ``step`` is called before each trial."""

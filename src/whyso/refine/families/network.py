@@ -70,9 +70,8 @@ class Network(Family):
                     if self.signs.any():
                         order = state.permutation(len(y))
                         for some in slices(len(y), _FREE_STEPS * batch):
-                            self._hold_signs(
-                                model.partial_fit(rows.X[order[some]], y[order[some]], **classes)
-                            )
+                            model.partial_fit(rows.X[order[some]], y[order[some]], **classes)
+                            self._hold_signs(model)
                     else:
                         model.partial_fit(rows.X, y, **classes)
                 except UserWarning as warning:

@@ -36,9 +36,8 @@ class Boosting(_Trees):
     def trial(self, options: Options, fitting: Rows, checking: Rows) -> tuple[float, Options]:
         model, best = self._model(options | {"warm_start": True}), (np.inf, 25)
         for rounds in (25, 50, 100, 200, 400):
-            best = min(
-                best, (checking.loss(model.set_params(max_iter=rounds).fit(fitting.X, fitting.y)), rounds)
-            )
+            model.set_params(max_iter=rounds).fit(fitting.X, fitting.y)
+            best = min(best, (checking.loss(model), rounds))
             if best[1] < rounds:
                 break
         return best[0], options | {"max_iter": best[1]}

@@ -48,12 +48,14 @@ def expected(records: Records, ledger: Ledger, expect: Any, note: str) -> list[E
     data, written = records.data, read_expectations(expect)
     wording = records.wording(ledger)
     roles = {name: replace(role, wording=wording[name]) for name, role in data.roles.items()}
-    # Only a feature with an expectation of its own, be it 0, is the same whatever * says.
+    # `resolve` leaves out a 0, so a feature with an expectation of its own is told by not following *.
     own = [pair for pair in written if pair[0] != "*"]
     up, down = (resolve([*own, ("*", rest)], data.X, roles)[0] for rest in (1, -1))
     given, new = resolve(written, data.X, roles)[0], {}
     for name in (name for name in records.features if roles[name].has_order):
-        if up.get(name) == down.get(name) or not (ledger.expected[name] or name in data.pairs):
+        named = up.get(name) == down.get(name)
+        open_to_star = not ledger.expected[name] and name not in data.pairs
+        if named or open_to_star:
             new[name] = given.get(name, 0)
     changed = [name for name, direction in new.items() if direction != ledger.expected[name]]
     entries = _about(records, ledger, changed, note)

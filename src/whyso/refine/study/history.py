@@ -32,10 +32,8 @@ def history(rounds: list[Round], ledger: Ledger, exposed: bool) -> History:
         where = f"on the {ledger.finish['rows']:,} held-out rows"
         caveat = " The audit of your own model had seen these rows, so they may flatter." * exposed
     else:
-        where, caveat = (
-            "in cross-validation",
-            " This is exploratory, since the same rows led to the decisions.",
-        )
+        where = "in cross-validation"
+        caveat = " This is exploratory, since the same rows led to the decisions."
     if leaks := series(name for name in first.audit.leaks if name not in last.plan["features"]):
         caveat += f" The first score is no fair mark: that model used {leaks}, which gave the target away."
     return History(
@@ -62,12 +60,10 @@ def score_rows(scores: pd.DataFrame) -> list[dict[str, Any]]:
     parts = [part for part in scores if not part.endswith(("_lower", "_upper"))]
 
     def texts(row: pd.Series, part: str) -> list[str]:
-        ends = (row[part + end] for end in ("", "_lower", "_upper"))
-        value, low, high = (shown_score(row.name, end, part in ("gain", "change")) for end in ends)
-        return [
-            value + " points" * (part in ("gain", "change") and "accuracy" in str(row.name)),
-            f"{low} to {high}" * (low != high),
-        ]
+        change = part in ("gain", "change")
+        value, low, high = (shown_score(row.name, row[part + end], change) for end in _ENDS)
+        unit = " points" * (change and "accuracy" in str(row.name))
+        return [value + unit, f"{low} to {high}" * (low != high)]
 
     return [{"measure": name} | {part: texts(row, part) for part in parts} for name, row in scores.iterrows()]
 

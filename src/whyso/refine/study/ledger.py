@@ -66,9 +66,8 @@ class Ledger:
             rows.append((entry["action"], entry["note"], flag and not settled))
         decided = pd.DataFrame(rows, found.index, ["decision", "note", "pending"])
         question = audit.columns["wording"].reindex(found.index).rename("question")
-        return pd.concat([found, question, decided], axis=1).iloc[
-            (~flagged).to_numpy().argsort(kind="stable")
-        ]
+        flagged_first = (~flagged).to_numpy().argsort(kind="stable")
+        return pd.concat([found, question, decided], axis=1).iloc[flagged_first]
 
     def to_frame(self) -> pd.DataFrame:
         columns = ["number", "time", "round", "feature", "verdict", "action", "direction", "note"]

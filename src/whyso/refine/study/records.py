@@ -21,6 +21,7 @@ from whyso.refine.study.start import HOME
 
 @lru_cache(8)
 def _fingerprint(path: Path, size: int, modified: int) -> str:
+    """``size`` and ``modified`` are the cache's key: a file is read again only once they change."""
     return fingerprint(path)
 
 
@@ -68,7 +69,8 @@ class Records:
         pending = ledger.annotated(audit)["pending"]
         found = audit.findings.assign(verdict=audit.findings["verdict"].where(pending, ""))
         leaks = {name: share for name, share in audit.leaks.items() if pending[name]}
-        return replace(audit, advice=advice(found, audit.scores, leaks, [], self.data.target, True, True))
+        steps = advice(found, audit.scores, leaks, [], self.data.target, held_out=True, in_study=True)
+        return replace(audit, advice=steps)
 
     def wording(self, ledger: Ledger) -> pd.Series:
         own = self.data.columns["wording"]

@@ -19,9 +19,16 @@ HOME, AUDIT, FORM = "study", "audit.json", "expectations.csv"
 
 
 def begin(
-    folder: Path, table: Any, target: Any, recipe: Recipe, options: dict[str, Any], **audited: bool
+    folder: Path,
+    table: Any,
+    target: Any,
+    recipe: Recipe,
+    options: dict[str, Any],
+    *,
+    exposed: bool = False,
+    form: bool = False,
 ) -> None:
-    """``options`` are those of `prepare`."""
+    """``options`` are those of `prepare`. docs/study-format.md explains ``exposed`` and ``form``."""
     home = folder / HOME
     taken = f"{home} exists already. Open it with Study or `whyso review`, or choose another folder."
     if home.exists():
@@ -30,8 +37,7 @@ def begin(
     data = Dataset.of(prepare(table, target, **options))
     recipe.check(data.target)
     settings = {"model": recipe.model, "oversample": recipe.oversample, "search": recipe.search}
-    about: dict[str, Any] = {"settings": settings, "source": source}
-    about |= {"exposed": False, "form": False} | audited
+    about = {"settings": settings, "source": source, "exposed": exposed, "form": form}
     with failing("write", folder):
         folder.mkdir(parents=True, exist_ok=True)
     with locked(folder / ".study.lock", 60, taken):
@@ -74,5 +80,5 @@ def after_audit(folder: Path, table: Path | None) -> None:
     if options["expect"] is not None:
         options["expect"] = pd.DataFrame(options["expect"], columns=["feature", "direction"])
     recipe = Recipe(noted["model"] or "mlp", seed=options.pop("seed"))
-    audited = {"exposed": noted["model"] is None, "form": options["expect"] is None}
-    begin(folder, table, options.pop("target"), recipe, options, **audited)
+    exposed, form = noted["model"] is None, options["expect"] is None
+    begin(folder, table, options.pop("target"), recipe, options, exposed=exposed, form=form)
