@@ -45,6 +45,7 @@ class Dialect:
     spaced: bool
     """Whether a space may stand between a delimiter and a quotation mark."""
     respace: bool
+    """Whether such spaces change the cells, so that the rows must be written again without them."""
     head: bytes
     """All that comes before the data."""
     head_lines: int
@@ -107,13 +108,13 @@ def _width(path: Path, head: list[list[str]], found: Layout) -> int:
 
 def _count_lines(body: Any) -> int:
     data = np.frombuffer(body, np.uint8)
-    end = 10 if (data[: 2**20] == 10).any() else 13
+    end = ord("\n" if (data[: 2**20] == ord("\n")).any() else "\r")
     breaks = sum(np.count_nonzero(data[i : i + 2**18] == end) for i in range(0, len(data), 2**18))
     return int(breaks + (data[-1:] != end).sum())
 
 
-def _spaced(lines: Any, delimiter: str, **dialect: Any) -> Any:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect)
+def _spaced(lines: Any, delimiter: str) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:

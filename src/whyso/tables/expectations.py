@@ -72,6 +72,7 @@ def resolve(
         if role is not None and direction != 0 and not role.has_order:
             roles[name], direction = _ordered_by(word, data[name], role), 1
         elif role is not None and len(role.order or ()) == 2 and word not in ("1", "-1", "+1", "0"):
+            # The word may be one of the two answers, also if it reads like a direction: "negative".
             low, high = (meaning(level) for level in role.order or ())
             direction = {low: -1, high: 1}.get(meaning(word), direction)
         if direction is None:

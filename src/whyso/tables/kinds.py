@@ -46,9 +46,11 @@ def _holds(column: Texts, kind: str, fits: Bools) -> bool:
     if not odd.any():
         return True
     good, bad = column.counts[fits].sum(), column.counts[odd].sum()
-    rare = good >= 19 * bad and (fits.sum() > FEW or column.counts[odd].max() == 1)
-    if rare or (bad == 1 and good > 2) or (fits.sum() > FEW and odd.sum() == 1):
-        bands = fits.sum() <= FEW and known_order(column.texts.filter(~column.missing).to_pylist())
+    varied = fits.sum() > FEW
+    rare = good >= 19 * bad and (varied or column.counts[odd].max() == 1)
+    lone = (bad == 1 and good > 2) or (varied and odd.sum() == 1)
+    if rare or lone:
+        bands = not varied and known_order(column.texts.filter(~column.missing).to_pylist())
         if not (bands and matches(column.texts.filter(odd), r"^[^\pL]*$| ").all()):  # 1, 2, 3, 4+
             raise _refuse(
                 column,
@@ -59,9 +61,10 @@ def _holds(column: Texts, kind: str, fits: Bools) -> bool:
     return False
 
 
-def _numbers(column: Texts, found: Figures, habits: Habits) -> Column | None:
-    units = pc.replace_substring_regex(pc.utf8_lower(found.units), "(..)s$", r"\1").dictionary_encode()
-    which, bare = units.indices.to_numpy(), matches(found.units, "^$")
+def _unit(column: Texts, found: Figures) -> tuple[str, Bools]:
+    """The commonest unit, and which texts are numbers with that or with none."""
+    singular = pc.replace_substring_regex(pc.utf8_lower(found.units), "(..)s$", r"\1")
+    which, bare = singular.dictionary_encode().indices.to_numpy(), matches(found.units, "^$")
     rows = np.bincount(which, column.counts * (found.valid & ~bare))
     usual = which == rows.argmax() if rows.any() else np.zeros(len(bare), bool)
     unit = found.units[int(usual.argmax())].as_py() if rows.any() else ""
@@ -75,17 +78,22 @@ def _numbers(column: Texts, found: Figures, habits: Habits) -> Column | None:
         and np.count_nonzero(rows) < 4  # more are the letters of codes, as in 1234 AB
     ):
         raise _refuse(column, "numbers in one unit", found.valid & ~fits, "Convert it, or use --text.")
+    return unit, fits
+
+
+def _numbers(column: Texts, found: Figures, habits: Habits) -> Column | None:
+    unit, fits = _unit(column, found)
     dots = matches(column.texts, r"^\.$")  # SAS and Stata write this for a missing number
     if not _holds(column, "numbers", fits | dots):
         return None
     column.missing |= dots
     mark = _mark(column, found, habits)
     values = found.read(mark)
-    shares = values[fits & bare]
-    if unit == "%" and (np.abs(shares) <= 1).all() and (shares % 1).any():
-        raise _refuse(
-            column, "percentages", fits & bare & (values != values.round()), "Write all with %, or none."
-        )
+    if unit == "%":  # beside 12%, a bare 0.5 may mean 50%
+        bare = fits & matches(found.units, "^$")
+        if (np.abs(values[bare]) <= 1).all() and (values[bare] % 1).any():
+            fractions = bare & (values != values.round())
+            raise _refuse(column, "percentages", fractions, "Write all with %, or none.")
     remarks = [f"in {unit}"] * bool(unit)
     remarks += ["decimal comma"] * bool(matches(found.digits, ",").any() and mark == ",")
     grouped = matches(found.digits, "[' ]|" + (r"\.\d{3}($|[.,])" if mark == "," else r",\d{3}($|[.,])"))
@@ -129,7 +137,7 @@ def _dates(column: Texts, habits: Habits) -> Column:
             f"Column {column.name!r} has dates such as {example}, and does not show whether the day or the "
             "month always comes first. Say which: --dates dmy or --dates mdy."
         )
-    order = orders.copy().pop()
+    order = min(orders)
     values = read_dates(texts, order)
     if (wrong := np.isnat(values) & ~column.missing).any():
         raise _refuse(column, "dates", wrong, "Correct it, or see --dates, --missing and --text.")
@@ -140,12 +148,13 @@ def _dates(column: Texts, habits: Habits) -> Column:
 
 def read_answers(column: Texts, verbatim: bool, truths: bool = True) -> Column:
     if len(column.texts) > MOST_LEVELS:
-        return Column(column.spelt(column.texts), remarks=_gaps(column)[1])
+        return Column(column.spelt(column.texts), remarks=_gap_remarks(column))
     counts: dict[str, int] = {}
     for text, count, missing in zip(
         column.texts.to_pylist(), column.counts.tolist(), column.missing, strict=True
     ):
-        counts |= {} if missing else {text: counts.get(text, 0) + count}
+        if not missing:
+            counts[text] = counts.get(text, 0) + count
     verbatim |= len(counts) > max(100, len(column.cells) / 2)  # prose, or identifiers
     level: dict[str, Any] = {text: text for text in counts} if verbatim else answers.levels(counts)
     if truths and not column.missing.any() and {text.lower() for text in counts} <= {"true", "false"}:
@@ -162,7 +171,7 @@ def read_answers(column: Texts, verbatim: bool, truths: bool = True) -> Column:
         if truth
         else column.spelt(pa.array(names, pa.large_string())),
         dict(zip(column.raw.to_pylist(), names, strict=True)),
-        remarks + _gaps(column)[1],
+        remarks + _gap_remarks(column),
         warning=_mixture(column, list(counts)),
     )
 
@@ -180,12 +189,12 @@ def _mixture(column: Texts, texts: list[str]) -> str:
     )
 
 
-def _gaps(column: Texts) -> tuple[dict[Any, Any], list[str]]:
+def _gap_remarks(column: Texts) -> list[str]:
     marks = sorted(set(column.texts.filter(column.missing).to_pylist()) - {""})
-    remarks = [f"missing: {listing(marks, 4)}"] * bool(marks)
-    return dict.fromkeys(column.raw.filter(column.missing).to_pylist()), remarks
+    return [f"missing: {listing(marks, 4)}"] * bool(marks)
 
 
 def _column(column: Texts, values: Any, remarks: list[str], form: dict[str, str]) -> Column:
-    spellings, more = _gaps(column)
-    return Column(pd.Series(values[column.rows], copy=False), spellings, [*remarks, *more], form)
+    """From one of ``values`` for each different text."""
+    gaps = dict.fromkeys(column.raw.filter(column.missing).to_pylist())
+    return Column(pd.Series(values[column.rows], copy=False), gaps, remarks + _gap_remarks(column), form)

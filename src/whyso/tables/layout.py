@@ -78,11 +78,11 @@ def _header_row(rows: list[list[str]]) -> int:
             continue
         if len(cells) < len(widest) - 1 and not later[0]:  # narrower than the table, and apart from it
             continue
-        gap = next((k for k, row in enumerate(later) if len(row) not in (1, 2)), len(later))
-        apart = any(not row for row in later[gap : gap + 1])
-        if len(cells) == 1 and len(widest) > 1 and (cells[0] <= widest[0] or len(widest) > 2):
-            continue
-        if not (len(cells) == 2 and cells[1] == cells[0] + 1 and len(widest) > (2 if apart else 4)):
+        title = len(cells) == 1 and len(widest) > 1 and (cells[0] <= widest[0] or len(widest) > 2)
+        # Lines of a label and its value often come as a block, with an empty row below it.
+        apart = next((row for row in later if len(row) not in (1, 2)), None) == []
+        detail = len(cells) == 2 and cells[1] == cells[0] + 1 and len(widest) > (2 if apart else 4)
+        if not (title or detail):
             return i
     return next(i for i, cells in enumerate(filled) if cells)
 
@@ -106,6 +106,7 @@ def _standing(row: list[str], below: list[list[str]]) -> list[str]:
 
 
 def _is_data(names: list[str], below: list[list[str]], titled: bool) -> bool:
+    """Whether the supposed names look like the cells below them."""
     standing = _standing(names, below)
     figures = [name for name, kind in zip(names, standing, strict=True) if kind == "figure"]
     if "foreign" in standing:
@@ -131,7 +132,7 @@ def _counts_up(names: list[str]) -> bool:
 
 def _wording_rows(names: list[str], below: list[list[str]], reading: Reading) -> int:
     for i, row in enumerate(below[:2]):
-        if any(cell.startswith('{"ImportId"') or cell.startswith("{'ImportId'") for cell in row):  # Qualtrics
+        if any(cell.startswith(('{"ImportId"', "{'ImportId'")) for cell in row):  # Qualtrics
             return i + 1
     if len(below) < 2:
         return 0

@@ -21,9 +21,8 @@ def read_spss(path: Path) -> tuple[dict[str, Column], dict[str, str]]:
         row_bytes = max(sum(about.variable_storage_width.values()), 1)
         limits.check_shape(path, about.number_rows or 0, about.number_columns)
         limits.check_bytes(path, (about.number_rows or 0) * row_bytes)
-        most = (
-            0 if about.number_rows else limits.MOST_BYTES // row_bytes + 1
-        )  # a file need not count its rows
+        # A file need not count its rows. Then one row past the limit is enough to refuse it.
+        most = 0 if about.number_rows else limits.MOST_BYTES // row_bytes + 1
         frame, about = pyreadstat.read_sav(str(path), user_missing=True, row_limit=most)
     except pyreadstat.ReadstatError as error:
         raise InputError(f"Cannot read {path} as an SPSS file: {error}.") from None
