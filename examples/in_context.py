@@ -7,6 +7,7 @@ two such features, and two training rows with the wrong label.
 """
 
 import sys
+from collections import defaultdict
 
 import numpy as np
 import torch
@@ -27,10 +28,8 @@ class PriorFitted(nn.Module):
         self.cells, self.labels = nn.Linear(FEATURES, WIDTH), nn.Embedding(2, WIDTH)
         self.signed = nn.Linear(FEATURES, WIDTH)
         layer = nn.TransformerEncoderLayer(WIDTH, 4, 96, 0.0, "gelu", batch_first=True, norm_first=True)
-        self.layers, self.out = (
-            nn.TransformerEncoder(layer, 3, enable_nested_tensor=False),
-            nn.Linear(WIDTH, 2),
-        )
+        self.layers = nn.TransformerEncoder(layer, 3, enable_nested_tensor=False)
+        self.out = nn.Linear(WIDTH, 2)
 
     def forward(self, rows, labels, asked):
         known = self.cells(rows) + self.labels(labels) + self.signed(rows * (2 * labels[..., None] - 1))
@@ -58,21 +57,18 @@ for _ in range(int(steps)):
     optimiser.step()
     schedule.step()
 
-found = {}
+found = defaultdict(list)
 for X, y, used in zip(*(part.numpy() for part in tasks(10, ROWS + 60)), strict=True):
     train, test, labels = X[:ROWS], X[ROWS:], y[:ROWS].copy()
     sureness = np.abs(whyso.InContext(network).fit(train, labels).predict_proba(train)[:, 1] - 0.5)
     wrong = np.argsort(-sureness)[:2]
     labels[wrong] ^= 1
     model = whyso.InContext(network).fit(train, labels)
-    found.setdefault("accuracy", []).append(np.mean(model.predict(test) == y[ROWS:]))
+    found["accuracy"].append(np.mean(model.predict(test) == y[ROWS:]))
     for method in (whyso.shap, neural.gradient, neural.integrated_gradients, neural.deeplift, neural.lrp):
-        sizes = np.abs(method(model, test[:20], background=np.zeros(FEATURES), output=1).values).sum(
-            axis=(0, 2)
-        )
-        found.setdefault(f"planted features on top, by {method.__name__}", []).append(
-            used[np.argsort(-sizes)[:2]].mean()
-        )
+        result = method(model, test[:20], background=np.zeros(FEATURES), output=1)
+        top = np.argsort(-np.abs(result.values).sum(axis=(0, 2)))[:2]
+        found[f"planted features on top, by {method.__name__}"].append(used[top].mean())
     # A row harms where it pulls the test rows away from their true class.
     worth = {
         method.__name__: (2 * y[ROWS:] - 1) @ method(model, test, to="rows", output=1).values[..., 0]
@@ -81,9 +77,8 @@ for X, y, used in zip(*(part.numpy() for part in tasks(10, ROWS + 60)), strict=T
     values = whyso.row_shapley(model, train, labels, test, y[ROWS:])
     worth["leave_one_row_out"] = whyso.leave_one_row_out(model, train, labels, test, y[ROWS:]).values
     for name, own in (worth | {"row_shapley": values.values}).items():
-        found.setdefault(f"wrong labels among the worst three, by {name}", []).append(
-            np.isin(wrong, np.argsort(own)[:3]).mean()
-        )
+        worst = np.argsort(own)[:3]
+        found[f"wrong labels among the worst three, by {name}"].append(np.isin(wrong, worst).mean())
 for name, shares in found.items():
     print(f"{name}: {np.mean(shares):.0%}")
 whyso.report(values, f"{out}/rows.html")

@@ -29,7 +29,7 @@ def is_number(column: pd.Series) -> bool:
 def private(frame: pd.DataFrame) -> list[Any]:
     """Identifiers and free text. Numbers are taken for an identifier only under such a name."""
     doubtful = [name for name in frame if not is_number(frame[name]) or named_like_identifier(name)]
-    return [name for name in doubtful if role(frame[name], False).private]
+    return [name for name in doubtful if role(frame[name]).private]
 
 
 def _encoder(X: Any, aside: list[Any]) -> ColumnTransformer | None:

@@ -42,10 +42,10 @@ def search(
     for members in range(2, most + 1 if pilot.fit > LEAST_FIT else 0):
         stack = train(pilot.plan, fitting, members, rng)
         kept, parted = checking.fit(stack).min() / pilot.fit, parting(stack, checking, owners, rng)
-        trials.append((members, kept, parted, kept >= KEPT and parted >= PARTING))
-        if not trials[-1][-1]:
+        accepted = kept >= KEPT and parted >= PARTING
+        trials.append((members, kept, parted, accepted))
+        if not accepted:
             break
         found = stack
-    return found, pd.DataFrame(trials, columns=["members", "kept", "parting", "accepted"]).set_index(
-        "members"
-    )
+    evidence = pd.DataFrame(trials, columns=["members", "kept", "parting", "accepted"])
+    return found, evidence.set_index("members")

@@ -77,9 +77,8 @@ class Ensemble(BaseEstimator):  # type: ignore[misc]
                 raise InputError(
                     f"owners must label each of {X.shape[1]} columns, got shape {np.shape(owners)}."
                 )
-            columns = replace(
-                columns, owners=pd.factorize(np.asarray(owners), use_na_sentinel=False)[0][columns.owners]
-            )
+            features = pd.factorize(np.asarray(owners), use_na_sentinel=False)[0]
+            columns = replace(columns, owners=features[columns.owners])
         rows = Rows(
             columns.standard(X).astype(np.float32), Y.astype(np.float32), bool(classes), np.arange(len(Y))
         )
@@ -178,9 +177,8 @@ class Ensemble(BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"y holds {listing(pd.unique(y[codes < 0]))}, but the classes are {listing(classes)}."
             )
-        return (said.argmax(axis=2) == codes).mean(axis=1), np.square(
-            said - np.eye(len(classes))[codes]
-        ).mean(axis=(1, 2))
+        errors = np.square(said - np.eye(len(classes))[codes]).mean(axis=(1, 2))
+        return (said.argmax(axis=2) == codes).mean(axis=1), errors
 
 
 def _checked_target(X: Any, y: Any) -> Any:

@@ -34,6 +34,7 @@ class DiverseEnsemble(ClassifierMixin, Ensemble):  # type: ignore[misc]
         members_: Plain ``MLPClassifier``s of the raw rows; Pipelines if there is text or a missing value.
         relevant_: (features,): which tell something of the target. Only those can make members differ.
         set_aside_: The columns that look like identifiers or free text. No member sees them.
+        n_members_, apart_, weight_decay_: What was used, also where the setting left it open.
         search_: With ``"auto"``, the evidence on each number of members that was tried.
 
     >>> import numpy as np

@@ -60,10 +60,10 @@ def _plan(settings: Any, rows: int) -> Plan:
     )
 
 
-def _starts(count: Any, cramped: bool) -> tuple[bool, ...]:
+def _starts(asked: Any, cramped: bool) -> tuple[bool, ...]:
     """Whether each start is soft. Most are if the members have few directions to share, and else few are."""
-    count = (4 if cramped else 1) if count is None else whole("n_starts", count, 1)
-    return tuple(cramped != (i % 5 == 4) for i in range(count))
+    starts = (4 if cramped else 1) if asked is None else whole("n_starts", asked, 1)
+    return tuple(cramped != (i % 5 == 4) for i in range(starts))
 
 
 def standard_tangents(tangents: Any, rows: int, columns: Columns) -> Floats:
@@ -127,7 +127,7 @@ def fit(settings: Any, rows: Rows, columns: Columns, tangents: Any, rng: np.rand
     if room < 2:  # there is no other way to go
         plan = replace(plan, penalty=0.0)
 
-    alone = plan
+    ordinary = plan
     if settings.weight_decay is None:  # the decay that suits a shortcut would flatten a subtler rule
         plan = replace(plan, decay=min(plan.decay, DECAYS[-2] / len(rows)))
 
@@ -137,7 +137,7 @@ def fit(settings: Any, rows: Rows, columns: Columns, tangents: Any, rng: np.rand
             replace(found, plan=plan), parts or (rows, rows), columns.owners, min(most, room), rng
         )
     if stack is None:
-        plan = plan if plan.weight(members) else alone
+        plan = plan if plan.weight(members) else ordinary
         stack = train(plan, rows, members, rng)
     else:  # the checked members go on gently with all rows; a fresh start could end elsewhere
         descend(replace(plan, steps=plan.steps // 4 + 1, rate=plan.rate / 10), rows, stack, rng)

@@ -11,6 +11,7 @@ from whyso.diverse.stack import Array, Pass
 TINY = 1e-8
 """Added to a gradient's squared length."""
 FLOOR = 0.5
+"""Of a member's total size in `Features`."""
 
 
 def contrast(scores: Array, chosen: Array) -> Array:

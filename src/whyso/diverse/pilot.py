@@ -97,7 +97,7 @@ def pilot(
     screens: bool,
     rng: np.random.Generator,
 ) -> Pilot:
-    """``plan.decay`` is None if it is to be chosen."""
+    """``plan.decay`` is None if it is to be chosen. Unless it ``screens``, every varied column counts."""
     fitting, checking = parts
     decays = np.array(DECAYS) / len(rows) if plan.decay is None else np.array([plan.decay])
     short = replace(plan, steps=min(plan.steps, 600), penalty=0.0, decay=decays[len(decays) // 2])

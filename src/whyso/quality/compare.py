@@ -106,7 +106,7 @@ def compare(
 
 
 def _chosen(checks: Any, subject: Subject) -> list[str]:
-    possible = _CHECKS[: 1 + (network_of(subject.model) is not None)]
+    possible = ("stability",) if network_of(subject.model) is None else _CHECKS
     if not isinstance(checks, str | list | tuple | set | None):
         raise InputError(f'checks must be a list, such as ["stability"] or [], got {checks!r}.')
     asked = possible if checks is None else [checks] if isinstance(checks, str) else checks

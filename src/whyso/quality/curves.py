@@ -48,7 +48,7 @@ def _of_input(
     steps = np.union1d(half, count - half)
     leading = ranks[:, None] < steps[:, None]
     kept = np.stack([~leading, leading], axis=1)
-    said = _answers(parts, i, kept.reshape(kept[..., :1].size if count else 2 * len(ranks), count), output)
+    said = _answers(parts, i, kept.reshape(2 * len(ranks) * len(steps), count), output)
     said = said.reshape(kept.shape[:3])
     curves = np.concatenate([said[:explanations], said[explanations:].mean(axis=0, keepdims=True)])
     shares = steps / max(1, count)

@@ -47,6 +47,7 @@ def run(entrant: Entrant, subject: Subject, model: Any, calls: list[Call], optio
 
 
 def _read(found: Run, name: str, answer: Any, subject: Subject, call: Call) -> None:
+    """Enter a method's ``answer`` to one call in ``found``."""
     if hasattr(answer, "columns"):
         answer = answer.to_numpy()[:, subject.in_order(list(answer.columns))]
     if not hasattr(answer, "__len__") or len(answer) != len(call.rows):

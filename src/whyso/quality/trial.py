@@ -21,6 +21,7 @@ class Trial:
         self.subject, self.options, self.notes = subject, options, notes
 
     def first(self, entrants: list[Entrant], optional: bool) -> dict[Entrant, Run]:
+        """If they are ``optional``, those that refuse the model are left out, as long as one remains."""
         subject, runs, refusals = self.subject, {}, dict[str, list[str]]()
         for entrant in entrants:
             try:
