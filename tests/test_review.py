@@ -11,6 +11,7 @@ import pytest
 from studies import NASTY, questionnaire, trained_study
 
 import whyso
+from whyso.app.review.session import Session
 from whyso.refine.model_file import read_skops
 
 QUIET = (
@@ -145,3 +146,13 @@ def test_only_the_page_at_the_printed_address_is_answered(serve):
     assert whyso.Study("s").outdated
     server.send_signal(signal.SIGINT)
     assert server.wait(20) in (0, 130)
+
+
+def test_the_page_gives_two_categories_the_direction_that_it_shows():
+    study = trained_study()
+    sex = study.records.features.index("sex")
+    for direction in (-1, 1):
+        Session(study).act("expect", {"features": [sex], "direction": direction, "note": ""})
+        assert study.findings.at["sex", "expected"] == direction
+    study.expect("sex", "female")
+    assert study.findings.at["sex", "expected"] == -1

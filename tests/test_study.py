@@ -207,6 +207,7 @@ def test_the_loop_from_a_script_with_a_numeric_target():
         (lambda s: s.decide(s.findings.index, "remove"), "no feature to learn from"),
         (lambda s: s.decide("town", "constrain"), "no expected direction"),
         (lambda s: s.expect("town", 1), "no order"),
+        (lambda s: s.expect("sex", 1), "name the one of"),
         (lambda s: s.expect("calm"), "Give the direction"),
         (lambda s: s.undo(), "nothing to undo"),
         (lambda s: s.configure(model="forrest"), "Did you mean 'forest'"),

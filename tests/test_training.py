@@ -109,3 +109,18 @@ def test_folds_keep_duplicates_together_and_train_on_every_class(seed, classes):
     fold = folds(sets, read_target(pd.Series(y), None, "classification"), seed)
     assert (pd.Series(fold).groupby(sets).nunique() == 1).all()
     assert all(set(y[fold != k]) == set(y) for k in range(5))
+
+
+@pytest.mark.parametrize(("form", "saved"), [("%Y-%m-%d", True), ("%d/%m/%Y", False)])
+def test_the_model_knows_the_date_that_means_no_answer(form, saved):
+    days = pd.Series(pd.date_range("2020-01-01", periods=200))
+    days[::10] = pd.Timestamp("1900-01-01")
+    raw = pd.DataFrame({"day": days.dt.strftime(form), "y": np.arange(200.0)})
+    raw.to_csv("days.csv", index=False)
+    data = Dataset.of(
+        prepare("days.csv" if saved else raw, "y", keep=["day"], reading={"missing": [raw["day"][0]]})
+    )
+    model = Trainer(data, Recipe("linear")).pipeline(OPTIONS["linear"])
+    said = model.predict(raw[["day"]])
+    np.testing.assert_allclose(said, model.predict(data.X))
+    assert 50 < said[0] < 150

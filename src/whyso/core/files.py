@@ -10,6 +10,15 @@ from whyso.core.errors import InputError
 
 
 @contextmanager
+def failing(verb: str, path: str | os.PathLike[str]) -> Iterator[None]:
+    """Inside the block, an error of the system is an `InputError` that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def replacing(path: str | os.PathLike[str], suffix: str | None = None) -> Iterator[Path]:
     """A draft to write, which takes the place of ``path`` when the block ends well.
 
@@ -17,15 +26,13 @@ def replacing(path: str | os.PathLike[str], suffix: str | None = None) -> Iterat
     """
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}{suffix or target.suffix}")
-    try:
+    with failing("write", path):
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def check_free(path: Path, overwrite: bool, inputs: Iterable[Path | None]) -> None:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from whyso.core import results
 from whyso.core.errors import InputError, WhysoError
-from whyso.core.files import replacing
+from whyso.core.files import failing, replacing
 from whyso.core.results import Result
 
 FORMAT = 1
@@ -49,15 +49,13 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a result that `save` wrote. No code in the file is run."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with failing("read", path), zipfile.ZipFile(path) as archive:
             document = json.loads(archive.read("result.json"))
             if document["format"] > FORMAT:
                 raise InputError(f"{path} was saved by a newer whyso (format {document['format']}). Upgrade.")
             return _read(document["result"], archive)
     except WhysoError:
         raise
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a result saved by whyso, or is damaged ({error}).") from error
 

@@ -14,6 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from whyso.core.errors import InputError
+from whyso.core.files import failing
 
 FORMAT = 1
 
@@ -25,14 +26,6 @@ def now() -> str:
 def fingerprint(path: Path) -> str:
     with failing("read", path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@contextmanager
-def failing(verb: str, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
 
 
 def plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """From raw rows to numbers, in steps that need only scikit-learn, NumPy and pandas."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def encoder(X: pd.DataFrame, roles: dict[Any, Role], seed: int) -> ColumnTransfo
         if kind in ("ordered", "category"):
             detail = tuple(_spellings(column, role).items())
         elif kind == "date":
-            detail = _date_form(role)
+            detail = role
         elif column.dtype.kind == "m":
             kind, detail = "duration", None
         else:
@@ -54,7 +55,8 @@ def _steps(kind: str, detail: Any, columns: int, quantiles: int, seed: int) -> l
     if kind == "ordered":
         steps = _look_up(dict(detail), columns, np.nan)
     elif kind == "date":
-        steps = [call(pd.to_datetime, utc=True, **detail), *_seconds("M8[s]")]
+        form = _date_form(detail)
+        steps = [call(pd.to_datetime, utc=True, **form), *_seconds("M8[s]", _date_codes(detail, form))]
     elif kind == "duration":
         steps = _seconds("m8[s]")
     else:
@@ -101,6 +103,16 @@ def _date_form(role: Role) -> dict[str, Any]:
     return forms[0]
 
 
+def _date_codes(role: Role, form: dict[str, Any]) -> list[int]:
+    """In seconds, the dates that stand for no answer, such as 1900-01-01."""
+    codes = (
+        pd.to_datetime(raw, errors="coerce", utc=True, **form)
+        for raw, to in role.spellings.items()
+        if to is None
+    )
+    return [int(code.timestamp()) for code in codes if pd.notna(code)]
+
+
 def _look_up(numbers: dict[str, float], columns: int, unknown: float) -> list[Any]:
     """An OrdinalEncoder numbers the spellings, and a table of points sends several of them to one answer."""
     words = OrdinalEncoder(
@@ -110,11 +122,12 @@ def _look_up(numbers: dict[str, float], columns: int, unknown: float) -> list[An
     return [*as_text(), words, call(np.interp, **table)]
 
 
-def _seconds(dtype: str) -> list[Any]:
-    line = np.array([-_FAR, _FAR])
+def _seconds(dtype: str, codes: Sequence[int] = ()) -> list[Any]:
+    """A line through all times, with a hole at each of ``codes``."""
+    points = np.unique([-_FAR, _FAR, *(code + step for code in codes for step in (-0.5, 0, 0.5))])
     return [
         call(np.asarray, dtype=dtype),
         call(np.asarray, dtype="float64"),
-        call(np.interp, xp=line, fp=line, left=np.nan),
+        call(np.interp, xp=points, fp=np.where(np.isin(points, codes), np.nan, points), left=np.nan),
         call(np.expand_dims, axis=1),
     ]

@@ -17,6 +17,7 @@ import pyarrow.dataset
 
 from whyso.core.containers import unpack
 from whyso.core.errors import InputError
+from whyso.core.files import failing
 from whyso.tables import declared, limits
 from whyso.tables.cells import Column
 from whyso.tables.columns import from_text, from_values
@@ -172,9 +173,8 @@ def file_kind(path: Path, reading: Reading) -> str:
 def unreadable(path: Path) -> Iterator[None]:
     """Inside the block, a missing or damaged file is an `InputError`."""
     try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+        with failing("read", path):
+            yield
     except _DAMAGE as error:
         raise InputError(f"Cannot read {path} as a table: {error}") from None
 

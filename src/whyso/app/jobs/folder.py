@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from whyso.core.errors import InputError, listing
-from whyso.core.files import replacing
-from whyso.refine.disk import as_json, failing, locked, read_json, sync
+from whyso.core.files import failing, replacing
+from whyso.refine.disk import as_json, locked, read_json, sync
 
 FORMAT = 1
 MANIFEST, _DONE, _RUN, _DRAFT = "_whyso.json", "_SUCCESS", ".run", ".draft"

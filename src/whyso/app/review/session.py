@@ -13,6 +13,7 @@ from whyso.app.review import views
 from whyso.core.errors import InputError, WhysoError
 from whyso.core.settings import configure
 from whyso.refine.study import Study
+from whyso.refine.study.entries import Shown
 from whyso.tables.write import write_table
 
 FILES = ("report.html", "model.skops", "first_model.skops", "findings.csv")
@@ -51,7 +52,7 @@ class Session:
             case "decide", {"features": list(ids), "decision": str(decision), "note": str(note)}:
                 self.study.decide(self._names(ids), decision, note=note)
             case "expect", {"features": list(ids), "direction": int(direction), "note": str(note)}:
-                self.study.expect(dict.fromkeys(self._names(ids), direction), note=note)
+                self.study.expect(dict.fromkeys(self._names(ids), Shown(direction)), note=note)
             case "undo", {"numbers": list(numbers)}:
                 self.study.undo(numbers=numbers)
             case "configure", {"model": str(model), "oversample": bool(oversample), "search": bool(search)}:

@@ -16,6 +16,10 @@ from whyso.tables.spelling import match
 MOST_NOTE = 10_000
 
 
+class Shown(int):
+    """A direction along the order in which the user has been shown a feature's two categories."""
+
+
 def _about(records: Records, ledger: Ledger, names: list[Any], note: str) -> list[Entry]:
     """Each entry records the verdict that it answers."""
     if not isinstance(note, str) or len(note) > MOST_NOTE:
@@ -52,6 +56,12 @@ def expected(records: Records, ledger: Ledger, expect: Any, note: str) -> list[E
     own = [pair for pair in written if pair[0] != "*"]
     up, down = (resolve([*own, ("*", rest)], data.X, roles)[0] for rest in (1, -1))
     given, new = resolve(written, data.X, roles)[0], {}
+    # The study's own order of two categories is only the alphabet's, so one of them must be named.
+    unordered = {name: replace(roles[name], kind="category", order=None) for name in data.pairs}
+    typed = [pair for pair in own if not isinstance(pair[1], Shown)]
+    for name, role in resolve(typed, data.X, roles | unordered)[1].items():
+        if name in unordered and role.order:
+            given[name] = 1 if role.order == roles[name].order else -1
     for name in (name for name in records.features if roles[name].has_order):
         named = up.get(name) == down.get(name)
         open_to_star = not ledger.expected[name] and name not in data.pairs

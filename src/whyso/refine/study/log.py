@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from whyso.core.errors import InputError
-from whyso.refine.disk import as_json, failing, locked, now, sync
+from whyso.core.files import failing
+from whyso.refine.disk import as_json, locked, now, sync
 
 Entry = dict[str, Any]
 

@@ -162,7 +162,7 @@ class Study:
         """Set one feature's expectation to +1, -1, 0 or a category; or many, as ``expect`` of an audit does.
 
         The verdicts follow at once, without retraining. Of two categories without an order, name the one that
-        should raise the outcome: +1 would mean the later in the alphabet.
+        should raise the outcome.
         """
         with self._changing() as (ledger, add):
             written = feature if direction is None else dict.fromkeys(as_list(feature), direction)

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from whyso.core.errors import InputError
+from whyso.core.files import failing
 from whyso.refine.dataset import Dataset
-from whyso.refine.disk import FORMAT, as_json, failing, fingerprint, now, plain, read_json, whole_folder
+from whyso.refine.disk import FORMAT, as_json, fingerprint, now, plain, read_json, whole_folder
 from whyso.refine.target import Target
 from whyso.tables.roles import Role, positions
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from whyso.core.files import failing
 from whyso.core.results import Audit
 from whyso.core.storage import load, save
 from whyso.refine import evaluate, examine
 from whyso.refine.dataset import Dataset
-from whyso.refine.disk import as_json, failing, now, read_json, whole_folder
+from whyso.refine.disk import as_json, now, read_json, whole_folder
 from whyso.refine.evaluate import Answers
 from whyso.refine.model_file import read_skops, write_skops
 from whyso.refine.train import Recipe

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from whyso.core.errors import InputError
-from whyso.core.files import replacing
+from whyso.core.files import failing, replacing
 from whyso.refine.dataset import Dataset
-from whyso.refine.disk import FORMAT, as_json, failing, fingerprint, locked, read_json
+from whyso.refine.disk import FORMAT, as_json, fingerprint, locked, read_json
 from whyso.refine.prepare import prepare
 from whyso.refine.study import origin
 from whyso.refine.train import Recipe
