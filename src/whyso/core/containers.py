@@ -42,10 +42,8 @@ def unpack(name: str, data: Any) -> tuple[Any, Container]:
     elif isinstance(frame := nw.from_native(data, pass_through=True), nw.DataFrame):
         rows, container = frame.to_pandas(), Container("frame", _native_frames(frame))
     elif hasattr(data, "new_tensor"):
-        rows, container = (
-            np.atleast_2d((data.float() if data.dtype.itemsize == 2 else data).numpy(force=True)),
-            Container("array", data.new_tensor),
-        )
+        rows = np.atleast_2d((data.float() if data.dtype.itemsize == 2 else data).numpy(force=True))
+        container = Container("array", data.new_tensor)
     else:
         rows, container = _array(name, data), Container("array")
     if rows.ndim != 2:

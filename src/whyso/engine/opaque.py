@@ -37,10 +37,8 @@ class Opaque(Backend):
 
         def drops(rows: Ints, fills: Ints, kept: Bools) -> Floats:
             theirs, (row, player) = values.take(fills, axis=0), kept.nonzero()
-            ours, column = (
-                np.where(kept.take(players, axis=1), values.take(rows, axis=0), theirs),
-                columns[player],
-            )
+            ours = np.where(kept.take(players, axis=1), values.take(rows, axis=0), theirs)
+            column = columns[player]
             cells = theirs[row, column]
 
             def build(some: Any) -> Any:

@@ -36,13 +36,11 @@ class Encoded(Backend):
     def __init__(
         self, name: str, last: Backend, transform: Callable[[Table], Table], owners: Ints, columns: int
     ) -> None:
-        self.name, self.last, self.transform, self.owners, self.columns = (
-            name,
-            last,
-            transform,
-            owners,
-            columns,
-        )
+        self.name = name
+        self.last = last
+        self.transform = transform
+        self.owners = owners
+        self.columns = columns
         self.concurrent, self.outputs, self.width = last.concurrent, last.outputs, last.width
         self.encoded, self.single = last.encoded, last.single
 

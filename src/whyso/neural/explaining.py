@@ -2,28 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from whyso.core.arrays import Floats, Ints
-from whyso.core.errors import ModelError, whole
-from whyso.core.progress import progress
+from whyso.core.arrays import Floats
+from whyso.core.errors import ModelError
 from whyso.core.results import Attribution
-from whyso.core.seeds import sample_rows
 from whyso.engine.torch_model import evaluating
-from whyso.neural.passes import PLAIN, Batch, Passes
-from whyso.neural.problem import Found, Problem, pairs
+from whyso.neural.averaging import MOST_REFERENCES
+from whyso.neural.passes import PLAIN, Passes
+from whyso.neural.problem import Found, Problem
 from whyso.neural.reading import Given
 from whyso.neural.sites import find_layer
-from whyso.neural.tracing.codes import CodesMet
 from whyso.neural.tracing.trace import Rules
 
 LAST_MAP = "the last map"
-_MOST_REFERENCES, _LEAST_REFERENCES = 2048, 16
 
 
 def explain(
@@ -53,7 +49,7 @@ def explain(
 def _true_base(passes: Passes, found: Found) -> Found:
     """The background's pass keeps the masks that the model makes of the input's codes. That may matter."""
     problem = passes.problem
-    whole = problem.background.keys() == problem.inputs.keys() and problem.references <= _MOST_REFERENCES
+    whole = problem.background.keys() == problem.inputs.keys() and problem.references <= MOST_REFERENCES
     if problem.fixed or not (problem.structured and whole and np.ndim(found.base) and found.stderr is None):
         return found
     if problem.owners is not None or passes.centred:
@@ -83,11 +79,8 @@ def _result(method: str, done: list[tuple[Problem, Passes, Found]], fields: dict
         values = found.finish(problem.gather(found.values, found.slopes))
         stderr = None if found.stderr is None else np.sqrt(np.abs(problem.gather(found.stderr**2, False)))
         if problem.owners is not None and problem.owners.min() < 0:
-            values, stderr, fields["special"] = (
-                values[:, :-1],
-                stderr if stderr is None else stderr[:, :-1],
-                values[:, -1],
-            )
+            fields["special"] = values[:, -1]  # what stands for no feature
+            values, stderr = values[:, :-1], stderr if stderr is None else stderr[:, :-1]
     if np.count_nonzero(found.special):
         fields["special"] = fields.get("special", 0) + np.concatenate([its.special for _, _, its in done])
     if found.heads:
@@ -106,20 +99,21 @@ def _result(method: str, done: list[tuple[Problem, Passes, Found]], fields: dict
         for name in ("base", "biases")
     )
     notes = [*problem.notes, *dict.fromkeys(one.note for _, _, one in done)]
+    if "data" not in fields:
+        fields["data"] = pd.DataFrame(index=range(count))
+    stderr = np.zeros(values.shape) if stderr is None else np.asarray(stderr, np.float64)
     return Attribution(
         method=method,
         algorithm=found.algorithm,
         exact=found.exact and found.stderr is None,
         values=values,
-        stderr=np.zeros(values.shape)
-        if stderr is None
-        else np.asarray(stderr, np.float64).reshape(values.shape),
+        stderr=stderr.reshape(values.shape),
         base=base,
         prediction=prediction,
         biases=biases,
         outputs=labels,
         predicted=predicted,
-        **{"data": fields.pop("data") if "data" in fields else pd.DataFrame(index=range(count))} | fields,
+        **fields,
         **problem.model.evidence("torch", notes),
     )
 
@@ -141,90 +135,3 @@ def _padded(done: list[tuple[Problem, Passes, Found]]) -> tuple[Floats, Floats, 
         errors = 0 * own if found.stderr is None else np.sqrt(problem.gather(found.stderr**2, False))[0]
         values[i, : len(own) - 1], stderr[i, : len(own) - 1] = own[:-1], errors[:-1]
     return values, stderr, np.array([own[-1] for own in rows])
-
-
-class Mean:
-    """Each row's mean over several batches' rows, and its standard error."""
-
-    def __init__(self, passes: Passes, count: int, spread: bool) -> None:
-        self._rows, self._count, self._spread = len(passes.problem), count, spread
-        self._sums: dict[str, Any] = {}
-
-    def add(self, rows: Ints, **parts: Any) -> None:
-        if self._spread:
-            parts["squares"] = np.square(parts["values"], dtype=np.float64)
-        cuts = [0, *((rows[1:] != rows[:-1] + 1).nonzero()[0] + 1).tolist(), len(rows)]
-        for name, part in parts.items():
-            if np.ndim(part):
-                total = self._sums.get(name)
-                total = self._sums[name] = np.zeros((self._rows, *part.shape[1:])) if total is None else total
-                for start, stop in pairwise(cuts):  # runs of successive rows
-                    total[rows[start] : rows[start] + stop - start] += part[start:stop]
-
-    def found(self, unseen: float = 1.0, **fields: Any) -> Found:
-        """``unseen`` is the share of the population that the sample leaves out."""
-        means = {
-            name: total / self._count if self._count > 1 else total for name, total in self._sums.items()
-        }
-        if self._spread:
-            variance = np.maximum(means.pop("squares") - means["values"] ** 2, 0) / max(1, self._count - 1)
-            means["stderr"] = np.sqrt(variance * unseen)
-        return Found(**means | fields)
-
-
-def references_for(problem: Problem, work: int, size: int | None, seed: int) -> tuple[Ints, float, str]:
-    """The background's rows to use, the share of it that they leave out, and a note if they do.
-
-    By default they are as many as have ``work`` cells.
-    """
-    count = max(1, problem.references)
-    affordable = min(max(work // problem.cells, _LEAST_REFERENCES), _MOST_REFERENCES)
-    used = sample_rows(count, affordable if size is None else whole("background_size", size, 2), seed)
-    note = f"{len(used):,} of the background's {count:,} rows are used; stderr counts that."
-    return used, 1 - len(used) / count, note * (len(used) < count)
-
-
-def over_references(
-    passes: Passes,
-    label: str,
-    used: Ints,
-    unseen: float,
-    part: Callable[[Batch], dict[str, Any]],
-    based: bool,
-    **fields: Any,
-) -> Found:
-    """The mean of ``part`` over one pass of each row with each reference."""
-    rows, references = pairs(np.arange(len(passes.problem)), used)
-    mean = Mean(passes, len(used), bool(unseen))
-    with progress(label, len(rows)):
-        for batch in passes.run(rows, references if passes.problem.references else None, based=based):
-            mean.add(rows[batch.some], **part(batch))
-    return mean.found(unseen, shape=passes.shape, **fields)
-
-
-def at_the_input(passes: Passes, label: str, part: Callable[[Batch], dict[str, Any]], **fields: Any) -> Found:
-    """For a method that is linear in the reference: one pass with the background's mean, if it has one."""
-    problem = passes.problem
-    if problem.references > 1 and passes.layer is None and not problem.structured:
-        means = {key: rows.mean(axis=0, keepdims=True) for key, rows in problem.background.items()}
-        passes.problem, passes.averaged = replace(problem, background=means), True
-        try:
-            return over_references(passes, label, np.arange(1), 0.0, part, False, **fields)
-        except CodesMet:
-            pass
-        finally:
-            passes.problem, passes.averaged = problem, False
-    used, unseen, note = references_for(problem, 2**13, None, 0)
-    return over_references(passes, label, used, unseen, part, False, **{"note": note} | fields)
-
-
-def base_value(passes: Passes, used: Ints) -> Floats:
-    """(rows, outputs): the mean output for these references."""
-    passes.predict()
-    problem = passes.problem
-    rows, references = pairs(np.arange(len(problem) if problem.structured else 1), used)
-    mean = Mean(passes, len(used), False)
-    for batch in passes.run(rows, references, alpha=lambda some: np.zeros((1, 1)), backward=False):
-        mean.add(rows[batch.some], values=batch.values if problem.structured else batch.scores)
-    means = mean.found().values
-    return means if problem.structured else means[0][passes.asked]

@@ -12,7 +12,8 @@ from whyso.core.errors import InputError, unknown, whole
 from whyso.core.progress import progress
 from whyso.core.results import Attribution
 from whyso.core.seeds import generator, sample_rows
-from whyso.neural.explaining import LAST_MAP, Mean, at_the_input, base_value, explain
+from whyso.neural.averaging import Mean, at_the_input, base_value
+from whyso.neural.explaining import LAST_MAP, explain
 from whyso.neural.lrp_table import BIASES
 from whyso.neural.passes import Passes
 from whyso.neural.problem import Found, pairs
@@ -60,10 +61,8 @@ def gradient(
         raise unknown("kind of gradient", kind, ["plain", "squared", "standardised"])
 
     def solve(passes: Passes) -> Found:
-        found, problem = (
-            _slopes(passes, f"{kind} gradient", finish=np.square if kind == "squared" else np.asarray),
-            passes.problem,
-        )
+        found = _slopes(passes, f"{kind} gradient", finish=np.square if kind == "squared" else np.asarray)
+        problem = passes.problem
         if kind != "standardised":
             return found
         if problem.references < 2 or passes.layer or problem.background.keys() != problem.inputs.keys():

@@ -11,7 +11,8 @@ from whyso.core.progress import progress
 from whyso.core.results import Attribution
 from whyso.core.seeds import generator, in_proportion
 from whyso.core.settings import settings
-from whyso.neural.explaining import Mean, base_value, explain, references_for
+from whyso.neural.averaging import Mean, base_value, references_for
+from whyso.neural.explaining import explain
 from whyso.neural.passes import Passes
 from whyso.neural.problem import Found, pairs
 from whyso.neural.reading import Given
@@ -133,10 +134,8 @@ class _Ways:
         weights = (width[1:] + width[:-1]) / 2
         by_way = sparse.csc_array((weights.astype(self._shares[0].dtype), (self.way, self._arrival)))
         for shares in self._shares:
-            total, start = (
-                total + by_way[:, start : start + len(shares)] @ shares.reshape(len(shares), -1),
-                start + len(shares),
-            )
+            total = total + by_way[:, start : start + len(shares)] @ shares.reshape(len(shares), -1)
+            start = start + len(shares)
         return np.reshape(total, (len(self.rows), *self._shares[0].shape[1:]))
 
 

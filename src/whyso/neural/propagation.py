@@ -11,7 +11,8 @@ from whyso.core.results import Attribution
 from whyso.engine.torch_model import predicts_tokens
 from whyso.neural import deeplift_table, lrp_table
 from whyso.neural import rules as layer_rules
-from whyso.neural.explaining import at_the_input, explain, over_references, references_for
+from whyso.neural.averaging import at_the_input, over_references, references_for
+from whyso.neural.explaining import explain
 from whyso.neural.passes import Passes
 from whyso.neural.problem import Found
 from whyso.neural.reading import Given

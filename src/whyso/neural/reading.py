@@ -135,10 +135,8 @@ class Given:
     def _images(self, start: Problem, processor: Any) -> tuple[Problem, dict[str, Any]]:
         images = Images.of(start.module, self.X, processor)
         cells, pictures = _cells("X", images.cells if processor else self.X, start.module), images.pictures
-        problem, segments = (
-            replace(start, inputs={0: cells}),
-            np.arange(np.prod(pictures[0].shape[:2]), dtype=np.int32),
-        )
+        problem = replace(start, inputs={0: cells})
+        segments = np.arange(np.prod(pictures[0].shape[:2]), dtype=np.int32)
         if self.background is not None:
             stand_ins, words = images.stand_ins(self.background)
             stand_ins = _like(

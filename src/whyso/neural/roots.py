@@ -7,7 +7,8 @@ import numpy as np
 from whyso.core.errors import InputError
 from whyso.core.progress import progress
 from whyso.core.results import Attribution
-from whyso.neural.explaining import Mean, explain, references_for
+from whyso.neural.averaging import Mean, references_for
+from whyso.neural.explaining import explain
 from whyso.neural.passes import Passes
 from whyso.neural.problem import Found, pairs
 from whyso.neural.reading import Given
@@ -35,10 +36,8 @@ def taylor(
 
     def at_roots(passes: Passes) -> Found:
         used, unseen, note = references_for(passes.problem, 2**17, background_size, seed)
-        (rows, references), mean = (
-            pairs(np.arange(len(passes.problem)), used),
-            Mean(passes, len(used), bool(unseen)),
-        )
+        rows, references = pairs(np.arange(len(passes.problem)), used)
+        mean = Mean(passes, len(used), bool(unseen))
         with progress("Taylor", len(rows)):
             for batch in passes.run(rows, references, alpha=lambda some: np.zeros((1, 1))):
                 mean.add(rows[batch.some], values=batch.shares, base=batch.values)
@@ -64,10 +63,8 @@ def _searched(passes: Passes) -> Found:
                 at, found = rows[batch.some], batch.values[:, k]
                 better = (np.abs(found) < np.abs(base[at, k])) & batch.slopes[..., k].any(axis=1) | (not turn)
                 best[at[better]], slopes[at[better]] = tried[batch.some][better], batch.slopes[better, :, k]
-                base[at[better], k], pace[at] = (
-                    found[better],
-                    np.where(better, np.minimum(1, 2 * pace[at] + (not turn)), pace[at] / 3),
-                )
+                base[at[better], k] = found[better]
+                pace[at] = np.where(better, np.minimum(1, 2 * pace[at] + (not turn)), pace[at] / 3)
             rows = rows[(np.abs(base[rows, k]) > _NEAR_ZERO * np.abs(whole[rows, k])) & (pace[rows] > 1e-5)]
             if not len(rows):
                 break

@@ -9,7 +9,8 @@ from whyso.core.arrays import Bools
 from whyso.core.errors import InputError, whole
 from whyso.core.progress import progress
 from whyso.core.results import Attribution
-from whyso.neural.explaining import Mean, base_value, explain, references_for
+from whyso.neural.averaging import Mean, base_value, references_for
+from whyso.neural.explaining import explain
 from whyso.neural.passes import Passes
 from whyso.neural.problem import Found, Problem
 from whyso.neural.reading import Given

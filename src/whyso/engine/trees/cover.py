@@ -156,11 +156,9 @@ def add_one_row(
     for walk in range(len(walks)):
         longest = max(longest, walks[walk, 1] - walks[walk, 0])
     passes, shares, sums = np.ones(depth + 1), np.ones(depth + 1), np.zeros((depth + 1, most))
-    down, inverse, bracket = (
-        np.ones((depth + 1, most)),
-        np.ones((depth + 1, most)),
-        np.zeros((depth + 1, most)),
-    )
+    down = np.ones((depth + 1, most))
+    inverse = np.ones((depth + 1, most))
+    bracket = np.zeros((depth + 1, most))
     ends, changes = np.empty((longest, most)), np.empty((longest, most))
     for walk in range(len(walks)):
         first, end, o = np.uintp(walks[walk, 0]), np.uintp(walks[walk, 1]), np.uintp(walks[walk, 2])

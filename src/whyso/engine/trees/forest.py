@@ -172,11 +172,9 @@ def _in_order(left: Ints, right: Ints, sizes: Ints, nodes: Codes, cover: Floats)
 
     Fills the children in ``nodes``, and sums ``cover`` up from the leaves.
     """
-    order, stack, position = (
-        np.empty(len(left), np.intp),
-        np.empty(len(left) + 1, np.intp),
-        np.empty(len(left), np.intp),
-    )
+    order = np.empty(len(left), np.intp)
+    stack = np.empty(len(left) + 1, np.intp)
+    position = np.empty(len(left), np.intp)
     starts, count, root = np.empty(len(sizes) + 1, np.intp), 0, 0
     for tree in range(len(sizes)):
         for node in range(root, root + sizes[tree]):

@@ -41,11 +41,9 @@ def read(model: Any) -> Reading:
     left, right = (
         np.where(child < 0, splits + ~child, child) for child in map(joined, ("left_child", "right_child"))
     )
-    feature, threshold, decision = (
-        joined("split_feature"),
-        joined("threshold", np.float64),
-        joined("decision_type"),
-    )
+    feature = joined("split_feature")
+    threshold = joined("threshold", np.float64)
+    decision = joined("decision_type")
     threshold[threshold == -_ZERO] = np.nextafter(-_ZERO, -1)  # that value itself counts as zero
     categorical, missing_type = (decision & 1).astype(bool), decision >> 2 & 3
     missing_left = ~categorical & np.where(missing_type == 0, threshold >= 0, decision & 2 > 0)

@@ -35,11 +35,9 @@ def integrals(most: int) -> Floats:
 def _enter(steps: Codes, step: int, goes: Bytes, offset: int, fails: Any) -> None:
     """Fill this step's level of ``fails`` (levels, words, rows), which has a bit for each slot."""
     here, above = np.uintp(steps[step, LEVEL]), np.uintp(steps[step, LEVEL] - 1)
-    node, side, slot = (
-        np.uintp(steps[step, PARENT] - offset),
-        np.uint8(steps[step, IS_LEFT]),
-        steps[step, SLOT],
-    )
+    node = np.uintp(steps[step, PARENT] - offset)
+    side = np.uint8(steps[step, IS_LEFT])
+    slot = steps[step, SLOT]
     for word in range(fails.shape[1]):
         bit = np.uint64(slot >> 6 == word) << np.uint64(slot & 63)
         for r in range(goes.shape[1]):
@@ -167,11 +165,8 @@ def _meet(
         for part in range((slots + 63) // 64):  # lists[0] gets the slots of A, and lists[1] those of B
             key = fails[np.uintp(level), part, examples[i]]
             while key:
-                lists[0, np.uintp(q)], q, key = (
-                    64 * part + np.intp(trailing_zeros(key)),
-                    q + 1,
-                    key & (key - one),
-                )
+                lists[0, np.uintp(q)] = 64 * part + np.intp(trailing_zeros(key))
+                q, key = q + 1, key & (key - one)
         found, lost, shared = False, 0.0, 0.0
         for block in range((count + 63) // 64):
             at = np.uintp(word + block * slots)

@@ -25,12 +25,10 @@ def routes(nodes: Codes, words: Any, narrow: Bools, columns: Codes, out: Bytes) 
     ``narrow`` tells the columns whose bit sets are one word.
     """
     for node in range(len(nodes)):
-        j, low, high, at = (
-            np.uintp(nodes[node, COLUMN]),
-            nodes[node, LOW],
-            nodes[node, HIGH],
-            nodes[node, SET],
-        )
+        j = np.uintp(nodes[node, COLUMN])
+        low = nodes[node, LOW]
+        high = nodes[node, HIGH]
+        at = nodes[node, SET]
         if nodes[node, LEFT] < 0:
             continue
         if at == 0:
@@ -96,10 +94,8 @@ def find_leaves(nodes: Codes, words: Any, narrow: Bools, starts: Ints, codes: Co
                     for r in range(lanes):
                         reached[node, r] = node
                     continue
-                left, right = (
-                    np.uintp(nodes[root + node, LEFT] - root),
-                    np.uintp(nodes[root + node, RIGHT] - root),
-                )
+                left = np.uintp(nodes[root + node, LEFT] - root)
+                right = np.uintp(nodes[root + node, RIGHT] - root)
                 for r in range(lanes):  # arithmetic, since a choice between two loads is not vectorised
                     other = reached[right, r]
                     reached[node, r] = other ^ ((reached[left, r] ^ other) & -goes[node, r])

@@ -36,11 +36,9 @@ def read(model: Any) -> Reading:
         return np.fromiter(chain.from_iterable(one[name] for one in trees), dtype)
 
     sizes = np.array([len(one["left_children"]) for one in trees])
-    left, right, missing_left = (
-        joined("left_children"),
-        joined("right_children"),
-        joined("default_left", bool),
-    )
+    left = joined("left_children")
+    right = joined("right_children")
+    missing_left = joined("default_left", bool)
     conditions = joined("split_conditions", np.float32)
     values = conditions[:, None]
     if (width := int(trees[0]["tree_param"]["size_leaf_vector"])) > 1:

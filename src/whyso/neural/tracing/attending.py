@@ -40,10 +40,8 @@ class Attending(TorchFunctionMode):  # type: ignore[misc]
         multiplies = (op.kind == "product" or op.name == "baddbmm") and len(notes) > 1
         if multiplies and weights is not None and weights.ndim > 1 and pair:
             used = self.visit(weights, *pair)
-            answer, found = (
-                op.changed(lambda tensor: used if tensor is weights else tensor),
-                {"stream": pair[0]},
-            )
+            answer = op.changed(lambda tensor: used if tensor is weights else tensor)
+            found = {"stream": pair[0]}
         else:
             answer = op()
             if multiplies and ("stream" in notes[-1] or self.everywhere):

@@ -202,10 +202,8 @@ class Trace(TorchFunctionMode):  # type: ignore[misc]
 
     def absorb(self, slopes: Any, constant: Any, first: bool = False) -> None:
         """Count their product as taken by biases. ``first`` says that the first axis is the rows'."""
-        axis, sizes = (
-            0 if first else self.row_axis(slopes),
-            [1] * (slopes.ndim - constant.ndim) + [*constant.shape],
-        )
+        axis = 0 if first else self.row_axis(slopes)
+        sizes = [1] * (slopes.ndim - constant.ndim) + [*constant.shape]
         if alike := [k for k, size in enumerate(sizes) if size == 1 and k != axis]:
             slopes = slopes.sum(alike, keepdim=True)
         self.absorbed = self.absorbed + (slopes * constant).movedim(axis, 0).reshape(self.rows, -1).sum(dim=1)
