@@ -7,6 +7,7 @@ import whyso
 from benchmarks import (
     attention,
     breadth,
+    breadth_more,
     commands,
     counterfactuals,
     diverse,
@@ -69,6 +70,7 @@ SUITES = {
     "large": large.large,
     "commands": commands.commands,
     "breadth": breadth.breadth,
+    "breadth-more": breadth_more.breadth_more,
 }
 
 warnings.simplefilter("ignore")

@@ -1,4 +1,4 @@
-"""The anchors of alibi and anchor-exp. This runs in an environment of their own: see `benchmarks.rules`.
+"""The anchors of alibi and anchor-exp. This runs in an environment of their own: see the Makefile.
 
 python anchor_peers.py FOLDER
 """
@@ -7,6 +7,7 @@ import json
 import re
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,23 +27,28 @@ def _limits(name: str) -> list[tuple[int, str, float]]:
     return [(int(column), relation, float(value))] + ([(int(column), ">", float(low))] if low else [])
 
 
-def main(folder: Path) -> None:
-    from alibi.explainers import AnchorTabular
+def anchoring(peer: str, model: Any, train: Any, rows: Any, coded: list[int]) -> Callable[[Any], list[str]]:
+    """From one of the rows to the conditions of its anchor."""
+    names = [f"c{j}" for j in range(train.shape[1])]
+    levels = {j: [str(k) for k in range(int(max(train[:, j].max(), rows[:, j].max())) + 1)] for j in coded}
+    np.random.seed(0)  # noqa: NPY002  # both draw from NumPy's global state
+    if peer == "alibi":
+        from alibi.explainers import AnchorTabular
+
+        alibi = AnchorTabular(model.predict, names, categorical_names=levels, seed=0).fit(train)
+        return lambda row: alibi.explain(row, threshold=0.95).anchor
     from anchor.anchor_tabular import AnchorTabularExplainer
 
-    given = np.load(folder / "given.npz")
-    train, rows, coded = given["train"], given["rows"], given["coded"].tolist()
-    model, names = forest(train, given["y"]), [f"c{j}" for j in range(train.shape[1])]
-    levels = {j: [str(k) for k in range(int(max(train[:, j].max(), rows[:, j].max())) + 1)] for j in coded}
-    alibi = AnchorTabular(model.predict, names, categorical_names=levels, seed=0).fit(train)
     original = AnchorTabularExplainer(["no", "yes"], names, train, levels)
-    peers = {
-        "alibi": lambda row: alibi.explain(row, threshold=0.95).anchor,
-        "anchor-exp": lambda row: original.explain_instance(row, model.predict, threshold=0.95).names(),
-    }
+    return lambda row: original.explain_instance(row, model.predict, threshold=0.95).names()
+
+
+def main(folder: Path) -> None:
+    given = np.load(folder / "given.npz")
+    train, rows, model = given["train"], given["rows"], forest(given["train"], given["y"])
     found: dict[str, Any] = {"chances": model.predict_proba(rows)[:, 1].tolist()}
-    for peer, explain in peers.items():
-        np.random.seed(0)  # noqa: NPY002  # both draw from NumPy's global state
+    for peer in ("alibi", "anchor-exp"):
+        explain = anchoring(peer, model, train, rows, given["coded"].tolist())
         start = time.perf_counter()
         rules = [[limit for name in explain(row) for limit in _limits(name)] for row in rows]
         found[peer] = {"seconds": (time.perf_counter() - start) / len(rows), "rules": rules}

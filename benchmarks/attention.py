@@ -5,26 +5,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import whyso
-from benchmarks.common import DATA, error, items, line, timed
+from benchmarks.clock import once
+from benchmarks.common import DATA, error, items, line
+from benchmarks.pretrained import distilbert, sst2
 from whyso import neural
 
 
 def faithfulness(count: int = 40) -> None:
     """The area lies between the curves of words masked with the most relevant first, and last."""
     from captum.attr import LayerIntegratedGradients
-    from transformers import pipeline
 
     if not DATA.exists():
         return print("This needs text/sst2_dev.tsv.")
-    texts = (
-        pd.read_csv(DATA / "text/sst2_dev.tsv", sep="\t", header=None, quoting=3)[0]
-        .sample(count, random_state=2)
-        .tolist()
-    )
-    classify = pipeline(model="distilbert/distilbert-base-uncased-finetuned-sst-2-english", device="cpu")
+    texts, classify = sst2().sample(count, random_state=2).tolist(), distilbert()
     model, tokenizer = classify.model, classify.tokenizer
     methods: dict[str, Any] = {
         name: getattr(neural, name)
@@ -54,7 +49,7 @@ def faithfulness(count: int = 40) -> None:
             )
         return found
 
-    seconds, found = timed(captum, 1e-9)
+    seconds, found = once(captum)
     methods["captum's integrated gradients"] = found
     result = whyso.compare(classify, texts, methods=methods, checks=[])
     print(
@@ -92,7 +87,7 @@ def in_context() -> None:
         start = time.perf_counter()
         wrong, theirs = error(explain(), truth), time.perf_counter() - start
         for budget in (64, 128, 256, 512, 1022):
-            seconds, ours = timed(partial(whyso.shap, model, rows, background=mean, budget=budget), 1e-9)
+            seconds, ours = once(partial(whyso.shap, model, rows, background=mean, budget=budget))
             if error(ours.values, truth) <= wrong:
                 break
         line(

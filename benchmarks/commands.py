@@ -11,7 +11,8 @@ from pathlib import Path
 import pandas as pd
 import skops.io
 
-from benchmarks.common import adult, items, line, network, spi, timed
+from benchmarks.clock import once, timed
+from benchmarks.common import adult, items, line, network, spi
 
 WHYSO = str(Path(sys.executable).with_name("whyso"))
 EVERY_KERNEL = """
@@ -52,8 +53,7 @@ def commands() -> None:
         print(f"import whyso: {timed(lambda: run(sys.executable, '-c', 'import whyso'))[0]:.2f} s")
         print(f"whyso --help: {timed(lambda: run(WHYSO, '--help'))[0]:.2f} s")
         cold, warm = (
-            timed(lambda: run(sys.executable, "-c", EVERY_KERNEL, NUMBA_CACHE_DIR=name), 1e-9)[0]
-            for _ in range(2)
+            once(lambda: run(sys.executable, "-c", EVERY_KERNEL, NUMBA_CACHE_DIR=name))[0] for _ in range(2)
         )
         print(f"compiling every kernel: {cold - warm:.1f} s")
 
@@ -63,7 +63,7 @@ def commands() -> None:
             ("spi", "health", kind) for kind in ("mlp", "boosting", "forest", "linear")
         ] + [("adult", "rich", "mlp")]:
             audit = f"audit {data}.csv --target {target} --model {kind} --out {data}-{kind}".split()
-            seconds, peak = timed(lambda a=audit: run(sys.executable, "-c", MEASURE, WHYSO, *a), 1e-9)
+            seconds, peak = once(lambda a=audit: run(sys.executable, "-c", MEASURE, WHYSO, *a))
             print(f"whyso audit {data}.csv --model {kind}: {seconds:.1f} s, {float(peak):.0f} MB", flush=True)
 
         X = pd.DataFrame(items(100)[0])

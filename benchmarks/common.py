@@ -1,7 +1,6 @@
-"""The benchmarks' data, models and clock."""
+"""The benchmarks' data and models."""
 
 import os
-import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -57,36 +56,32 @@ def network(count: int = 100, hidden: tuple[int, ...] = (50,)) -> Any:
 @cache
 def pipeline() -> Any:
     X, y = adult()
-    codes = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     steps = ColumnTransformer(
-        [("codes", codes, list(X.select_dtypes(exclude="number")))], remainder=StandardScaler()
+        [("codes", one_hot, list(X.select_dtypes(exclude="number")))], remainder=StandardScaler()
     )
     return make_pipeline(steps, MLPClassifier(hidden_layer_sizes=(64, 32), max_iter=10, random_state=0)).fit(
         X, y
     )
 
 
-def as_numbers(frame: pd.DataFrame, predict: Callable[[Any], Any]) -> tuple[Any, Callable[[Any], Any]]:
-    """A frame as a matrix of codes, and ``predict`` on such matrices: peers take no strings."""
-    coded = {name: pd.factorize(column) for name, column in frame.select_dtypes(exclude="number").items()}
+def codes(frame: pd.DataFrame) -> Any:
+    """A frame as a matrix, with a number for each category."""
+    strings = frame.select_dtypes(exclude="number")
+    return frame.assign(**{name: pd.factorize(strings[name])[0] for name in strings}).to_numpy(float)
+
+
+def as_numbers(frame: Any, predict: Callable[[Any], Any]) -> tuple[Any, Callable[[Any], Any]]:
+    """Its `codes`, and ``predict`` on such matrices: peers take no strings."""
+    if isinstance(frame, np.ndarray):
+        return frame, predict
+    levels = {name: pd.factorize(column)[1] for name, column in frame.select_dtypes(exclude="number").items()}
 
     def decoded(matrix: Any) -> Any:
         columns = dict(zip(frame, matrix.T, strict=True))
-        return predict(
-            pd.DataFrame(columns | {n: levels[columns[n].astype(int)] for n, (_, levels) in coded.items()})
-        )
+        return predict(pd.DataFrame(columns | {n: levels[n][columns[n].astype(int)] for n in levels}))
 
-    return frame.assign(**{name: codes for name, (codes, _) in coded.items()}).to_numpy(float), decoded
-
-
-def timed(work: Callable[[], Any], seconds: float = 3.0) -> tuple[float, Any]:
-    """The shortest of up to five runs, fewer once they add up to ``seconds``; and the answer."""
-    times: list[float] = []
-    while len(times) < 5 and sum(times) < seconds:
-        start = time.perf_counter()
-        answer = work()
-        times.append(time.perf_counter() - start)
-    return min(times), answer
+    return codes(frame), decoded
 
 
 def error(found: Any, truth: Any) -> float:

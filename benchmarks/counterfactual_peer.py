@@ -1,4 +1,4 @@
-"""DiCE's counterfactuals. This runs in an environment of its own: see `benchmarks.counterfactuals`.
+"""DiCE's counterfactuals. This runs in an environment of its own: see the Makefile.
 
 python counterfactual_peer.py FOLDER
 """
@@ -6,6 +6,7 @@ python counterfactual_peer.py FOLDER
 import json
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+ANSWERS = 3
 VARIANTS = {
     "random": ("random", {"random_seed": 0, "posthoc_sparsity_param": None}),
     "random, thinned": ("random", {"random_seed": 0, "posthoc_sparsity_algorithm": "binary"}),
@@ -44,39 +46,44 @@ def fitted(kind: str, train: pd.DataFrame) -> Any:
     return make_pipeline(steps, last[kind]).fit(X, y)
 
 
-def main(folder: Path) -> None:
+def dice(
+    model: Any, train: pd.DataFrame, numbers: list[str], variant: str, wanted: Any = None, frozen: Any = ()
+) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    """From a table of one row to its answers, which keep its label."""
     import dice_ml
     from raiutils.exceptions import UserConfigValidationException
 
-    job, train, rows = (
-        json.loads((folder / "job.json").read_text()),
-        *map(read, (folder / "train.csv", folder / "rows.csv")),
-    )
-    model, numbers = fitted(job["kind"], train), list(rows.select_dtypes("number"))
     data = dice_ml.Data(dataframe=train, continuous_features=numbers, outcome_name="y")
-    wrapped = dice_ml.Model(
-        model, backend="sklearn", model_type="regressor" if job["wanted"] else "classifier"
-    )
-    goal = {"desired_range": job["wanted"]} if job["wanted"] else {"desired_class": "opposite"}
-    free = [name for name in rows if name not in job["frozen"]] if job["frozen"] else "all"
+    wrapped = dice_ml.Model(model, backend="sklearn", model_type="regressor" if wanted else "classifier")
+    goal = {"desired_range": wanted} if wanted else {"desired_class": "opposite"}
+    free = [name for name in train.columns.drop("y") if name not in frozen] if frozen else "all"
+    method, options = VARIANTS[variant]
+    explainer = dice_ml.Dice(data, wrapped, method=method)
+    np.random.seed(0)  # noqa: NPY002  # DiCE draws from NumPy's global state
+
+    def answer(row: pd.DataFrame) -> pd.DataFrame:
+        try:
+            found = explainer.generate_counterfactuals(row, ANSWERS, features_to_vary=free, **goal, **options)
+        except UserConfigValidationException:  # it found none
+            return row[:0]
+        one = found.cf_examples_list[0]
+        own = one.final_cfs_df if one.final_cfs_df_sparse is None else one.final_cfs_df_sparse
+        return own[list(row)].set_axis(row.index.repeat(len(own)))
+
+    return answer
+
+
+def main(folder: Path) -> None:
+    job = json.loads((folder / "job.json").read_text())
+    train, rows = read(folder / "train.csv"), read(folder / "rows.csv")
+    model, numbers = fitted(job["kind"], train), list(rows.select_dtypes("number"))
     found: dict[str, Any] = {"said": model.predict(rows).tolist()}
     for name in job["variants"]:
-        method, options = VARIANTS[name]
-        explainer, answers, seconds = dice_ml.Dice(data, wrapped, method=method), [], []
-        np.random.seed(0)  # noqa: NPY002  # DiCE draws from NumPy's global state
-        for i in range(len(rows)):
-            start = time.perf_counter()
-            try:
-                one = explainer.generate_counterfactuals(
-                    rows[i : i + 1], job["answers"], features_to_vary=free, **goal, **options
-                ).cf_examples_list[0]
-                own = one.final_cfs_df if one.final_cfs_df_sparse is None else one.final_cfs_df_sparse
-                answers.append(own[list(rows)].set_axis([i] * len(own)))
-            except UserConfigValidationException:  # it found none
-                pass
-            seconds.append(time.perf_counter() - start)
-        pd.concat([rows[:0], *answers]).to_csv(folder / f"{name}.csv", index_label="row")
-        found[name] = seconds
+        answer = dice(model, train, numbers, name, job["wanted"], job["frozen"])
+        start = time.perf_counter()
+        answers = [answer(rows[i : i + 1]) for i in range(len(rows))]
+        found[name] = (time.perf_counter() - start) / len(rows)
+        pd.concat(answers).to_csv(folder / f"{name}.csv", index_label="row")
     (folder / "found.json").write_text(json.dumps(found))
 
 

@@ -1,11 +1,6 @@
-"""Counterfactuals beside DiCE, which gets an environment of its own, with this one's scikit-learn:
-
-python -m venv ../dice && ../dice/bin/pip install dice-ml 'pandas<3'
-WHYSO_DICE=../dice/bin/python python -m benchmarks counterfactuals
-"""
+"""Counterfactuals beside DiCE."""
 
 import json
-import os
 import subprocess
 import tempfile
 from functools import partial
@@ -17,9 +12,9 @@ import pandas as pd
 
 import whyso
 from benchmarks import counterfactual_peer as peer
-from benchmarks.common import DATA, line, timed
+from benchmarks.clock import other_python, timed
+from benchmarks.common import DATA, line
 
-_ANSWERS = 3
 _TABLES = {
     "adult": ("income", []),
     "german_credit": ("class", ["age", "personal_status", "foreign_worker"]),
@@ -69,13 +64,13 @@ def _beside(name: str, kind: str, count: int, variants: list[str], wanted: Any =
         far = ((changed[numbers] - own[numbers]).abs() / X[numbers].std()).sum(axis=1)
         far += differs.drop(columns=numbers).sum(axis=1)
         return (
-            f"valid {len(changed) / _ANSWERS / len(rows):.2f}, rows answered "
+            f"valid {len(changed) / peer.ANSWERS / len(rows):.2f}, rows answered "
             f"{changed.index.nunique() / len(rows):.2f}, changes {sizes.mean():.2f} (a row's fewest "
             f"{sizes.groupby(level=0).min().mean():.2f}), distance {far.mean():.2f}"
         )
 
     explain = partial(
-        whyso.counterfactuals, model, background=X, wanted=wanted, frozen=frozen, max_answers=_ANSWERS
+        whyso.counterfactuals, model, background=X, wanted=wanted, frozen=frozen, max_answers=peer.ANSWERS
     )
     explain(rows[:1])
     seconds, found = timed(partial(explain, rows), 2)
@@ -84,26 +79,26 @@ def _beside(name: str, kind: str, count: int, variants: list[str], wanted: Any =
     print(
         f"  one row in a call of its own: {timed(partial(explain, rows[:1]), 1)[0] * 1e3:.0f} ms", flush=True
     )
-    if "WHYSO_DICE" not in os.environ:
-        return print("  DiCE is left out: benchmarks/counterfactuals.py says how to get it.")
+    if not (python := other_python("WHYSO_DICE")):
+        return print("  DiCE is left out: the Makefile says how to get it.")
     with tempfile.TemporaryDirectory() as made:
         folder = Path(made)
         train.to_csv(folder / "train.csv", index=False)
         rows.to_csv(folder / "rows.csv", index=False)
-        job = {"kind": kind, "wanted": wanted, "frozen": frozen, "answers": _ANSWERS, "variants": variants}
+        job = {"kind": kind, "wanted": wanted, "frozen": frozen, "variants": variants}
         (folder / "job.json").write_text(json.dumps(job))
-        subprocess.run([os.environ["WHYSO_DICE"], peer.__file__, made], check=True, capture_output=True)
+        subprocess.run([python, peer.__file__, made], check=True, capture_output=True)
         theirs = json.loads((folder / "found.json").read_text())
         if not np.allclose(theirs.pop("said"), said):
             return print(
                 "  DiCE's scikit-learn fitted another model. Give both environments the same version."
             )
-        for variant, times in theirs.items():
+        for variant, each in theirs.items():
             changed = peer.read(folder / f"{variant}.csv").set_index("row")
             line(
                 f"  {name}, {kind}, a row",
                 seconds / len(rows),
                 f"DiCE, {variant}",
-                np.mean(times),
+                each,
                 judged(changed),
             )

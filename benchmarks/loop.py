@@ -8,15 +8,15 @@ import time
 import urllib.request
 from typing import Any
 
-import effector
 import numpy as np
 import pandas as pd
 import shap
-from lime.lime_tabular import LimeTabularExplainer
 from sklearn import inspection
 
 import whyso
-from benchmarks.common import line, spi, timed
+from benchmarks.clock import once, timed
+from benchmarks.common import line, spi
+from benchmarks.table_peers import effector_ale, lime_explainer
 from whyso.refine.examine import explain
 
 _PEER_ROWS = 6  # shap and lime take the same time for every row
@@ -29,13 +29,13 @@ def loop() -> None:
     for kind in ("mlp", "boosting", "forest", "linear"):
         with tempfile.TemporaryDirectory() as folder:
             study = whyso.Study.create(folder, table, "health", expect=expect, model=kind)
-            print(f"a round of {kind}: {timed(study.retrain, 1e-9)[0]:.1f} s", flush=True)
+            print(f"a round of {kind}: {once(study.retrain)[0]:.1f} s", flush=True)
             if kind == "mlp":
                 _explanations(study)
                 _page(folder)
                 study.decide(list(expect)[:20], "constrain")
                 study.configure(oversample=True)
-                print(f"the same, constrained and oversampled: {timed(study.retrain, 1e-9)[0]:.1f} s")
+                print(f"the same, constrained and oversampled: {once(study.retrain)[0]:.1f} s")
 
 
 def _explanations(study: Any) -> None:
@@ -50,7 +50,7 @@ def _explanations(study: Any) -> None:
             whyso.permutation_importance(network, X[some], y[some], scoring="neg_log_loss", repeats=5)
 
     kernel = shap.KernelExplainer(network.predict_proba, X[:128])
-    surrogate = LimeTabularExplainer(X, feature_selection="none", random_state=0)
+    surrogate = lime_explainer(X, [])
     peers = {
         "shap": lambda: kernel.shap_values(X[-_PEER_ROWS:], nsamples=1024, l1_reg=False, silent=True),
         "lime": lambda: [
@@ -58,10 +58,7 @@ def _explanations(study: Any) -> None:
             for row in X[:_PEER_ROWS]
         ],
         "effector": lambda: [
-            effector.ALE(X, lambda batch, k=k: network.predict_proba(batch)[:, k], nof_instances="all").fit(
-                "all"
-            )
-            for k in range(3)
+            effector_ale(X, lambda batch, k=k: network.predict_proba(batch)[:, k]) for k in range(3)
         ],
         "scikit-learn": lambda: inspection.permutation_importance(network, X, y, scoring="neg_log_loss"),
     }
@@ -101,8 +98,3 @@ def _page(folder: str) -> None:
             server.terminate()
     for path, seconds in times.items():
         print(f"page, {path}: median {1e3 * np.median(seconds):.0f} ms, longest {1e3 * max(seconds):.0f} ms")
-
-
-if __name__ == "__main__":
-    with whyso.configure(progress=False):
-        loop()

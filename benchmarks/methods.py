@@ -1,33 +1,31 @@
 """LIME, ALE, partial dependence and permutation importance."""
 
+from functools import partial
 from typing import Any
 
-import effector
 import numpy as np
-from lime.lime_tabular import LimeTabularExplainer
 from sklearn import inspection
 
 import whyso
-from benchmarks.common import adult, as_numbers, items, line, network, pipeline, timed
+from benchmarks.clock import timed
+from benchmarks.common import adult, as_numbers, items, line, network, pipeline
+from benchmarks.table_peers import effector_ale, lime_explainer, lime_weights
 
 
 def lime() -> None:
     """Times are for a row. Steadiness is the correlation between the weights under two seeds."""
     frame = adult()[0]
     categories = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
-    _lime("100-50-3 MLP", network(), items(100)[0], items(100)[0], network().predict_proba, [])
-    _lime("adult pipeline", pipeline(), frame, *as_numbers(frame, pipeline().predict_proba), categories)
+    _lime("100-50-3 MLP", network(), items(100)[0], [])
+    _lime("adult pipeline", pipeline(), frame, categories)
 
 
-def _lime(name: str, model: Any, X: Any, matrix: Any, predict: Any, categories: list[int]) -> None:
+def _lime(name: str, model: Any, X: Any, categories: list[int]) -> None:
+    matrix, predict = as_numbers(X, model.predict_proba)
+    peer = partial(lime_explainer, matrix, categories)
+
     def theirs(explainer: Any, rows: int) -> Any:
-        found = [explainer.explain_instance(row, predict, num_features=X.shape[1]) for row in matrix[:rows]]
-        return np.array([[weight for _, weight in sorted(one.as_map()[1])] for one in found])
-
-    def peer(seed: int) -> Any:
-        return LimeTabularExplainer(
-            matrix, categorical_features=categories, feature_selection="none", random_state=seed
-        )
+        return lime_weights(explainer, predict, matrix[:rows])
 
     ready = peer(0)
     seconds, first = timed(lambda: theirs(ready, 10))
@@ -52,16 +50,16 @@ def _sizes() -> list[tuple[str, Any, Any, Any]]:
     ]
 
 
+def compare_ale(name: str, model: Any, X: Any, **options: Any) -> None:
+    matrix, predict = as_numbers(X, model.predict_proba)
+    ours = timed(lambda: whyso.ale(model, X, **options))[0]
+    theirs = timed(lambda: effector_ale(matrix, lambda batch: predict(batch)[:, 1]))[0]
+    line(f"ALE, {name}", ours, "effector", theirs)
+
+
 def effects() -> None:
     for name, model, X, _ in _sizes():
-        matrix, predict = (
-            (X, model.predict_proba) if isinstance(X, np.ndarray) else as_numbers(X, model.predict_proba)
-        )
-
-        def theirs(matrix: Any = matrix, predict: Any = predict) -> None:
-            effector.ALE(matrix, lambda batch: predict(batch)[:, 1], nof_instances="all").fit("all")
-
-        line(f"ALE, {name}", timed(lambda m=model, X=X: whyso.ale(m, X))[0], "effector", timed(theirs)[0])
+        compare_ale(name, model, X)
     model, X = network(), items(100)[0]
     seconds = timed(lambda: [inspection.partial_dependence(model, X, [j], kind="both") for j in range(100)])[
         0
@@ -74,20 +72,15 @@ def effects() -> None:
     )
 
 
+def compare_importance(name: str, model: Any, X: Any, y: Any, scoring: str | None = None) -> None:
+    ours = timed(lambda: whyso.permutation_importance(model, X, y, scoring=scoring))[0]
+    peer = partial(inspection.permutation_importance, model, X, y, scoring=scoring, n_repeats=10)
+    theirs, jobs = min((timed(partial(peer, n_jobs=jobs), 6)[0], jobs) for jobs in (1, -1))
+    line(f"{name}, {scoring or 'accuracy'}", ours, f"scikit-learn, n_jobs={jobs}", theirs)
+
+
 def importance() -> None:
-    cases = [(*case, None) for case in _sizes()] + [
-        (*_sizes()[0], name) for name in ("neg_log_loss", "roc_auc_ovr", "matthews_corrcoef")
-    ]
-    for name, *arguments, scoring in cases:
-        spent = timed(lambda a=arguments, s=scoring: whyso.permutation_importance(*a, scoring=s))[0]
-        theirs = {
-            jobs: timed(
-                lambda a=arguments, s=scoring, j=jobs: inspection.permutation_importance(
-                    *a, scoring=s, n_repeats=10, n_jobs=j
-                ),
-                6,
-            )[0]
-            for jobs in (1, -1)
-        }
-        jobs = min(theirs, key=theirs.__getitem__)
-        line(f"{name}, {scoring or 'accuracy'}", spent, f"scikit-learn, n_jobs={jobs}", theirs[jobs])
+    for case in _sizes():
+        compare_importance(*case)
+    for scoring in ("neg_log_loss", "roc_auc_ovr", "matthews_corrcoef"):
+        compare_importance(*_sizes()[0], scoring)

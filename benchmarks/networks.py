@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 
-from benchmarks.common import items, line, timed
+from benchmarks.clock import once, timed
+from benchmarks.common import items, line
+from benchmarks.pretrained import photographs, resnet50
 from whyso import neural
 
 
@@ -20,27 +21,9 @@ class _Logits(torch.nn.Module):
         return self.model(pixels).logits
 
 
-def photographs() -> Any:
-    """Eight crops of the photographs that scikit-image and scikit-learn ship, normalised for ImageNet."""
-    from skimage import data
-    from sklearn.datasets import load_sample_images
-
-    whole = [data.coffee(), data.chelsea(), data.rocket(), data.astronaut(), *load_sample_images().images]
-    crops = [*whole, whole[0][:300, 150:450], whole[4][100:, :330]]
-    pixels = np.array([Image.fromarray(one).resize((224, 224)) for one in crops]) / 255
-    return (
-        torch.tensor((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
-        .permute(0, 3, 1, 2)
-        .float()
-        .contiguous()
-    )
-
-
 def _resnet() -> tuple[Any, Any, Any]:
-    from transformers import AutoModelForImageClassification
-
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = _Logits(AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")).eval().to(device)
+    model = _Logits(resnet50()).eval().to(device)
     X = photographs().to(device)
     return model, X, model(X).argmax(1)
 
@@ -102,11 +85,11 @@ def resnet_paths(count: int = 6) -> None:
         )
         return rest, f"remainder {rest:.3f}{apart}"
 
-    theirs, values = timed(peer, 1e-9)
+    theirs, values = once(peer)
     rest, words = errors(values.cpu().numpy())
     print(f"captum, 50 steps: {words}")
     for name, options in [("at that tolerance", {"tolerance": rest}), ("by default", {})]:
-        seconds, result = timed(partial(neural.integrated_gradients, model, X, **options), 1e-9)
+        seconds, result = once(partial(neural.integrated_gradients, model, X, **options))
         more = f"{errors(result.values[..., 0])[1]}; {result.algorithm}"
         line(f"integrated gradients of ResNet-50, {name}", seconds / count, "captum", theirs / count, more)
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import whyso
 from benchmarks.common import DATA, adult, items, network, pipeline
+from benchmarks.pretrained import distilbert, photographs, resnet50, sst2
 
 
 def tables() -> None:
@@ -60,25 +60,14 @@ def text_ranks() -> None:
 
 
 def text(**options: Any) -> None:
-    from transformers import pipeline
-
     if not DATA.exists():
         return print("This needs text/sst2_dev.tsv.")
-    texts = pd.read_csv(DATA / "text/sst2_dev.tsv", sep="\t", header=None, quoting=3)[0]
+    texts = sst2()
     texts = texts[texts.str.count(" ").between(5, 13)].sample(12, random_state=3)
-    classify = pipeline(model="distilbert/distilbert-base-uncased-finetuned-sst-2-english", device="cpu")
-    print(whyso.compare(classify, texts, **options))
+    print(whyso.compare(distilbert(), texts, **options))
 
 
 def photos() -> None:
     """Methods of one backward pass. SHAP and LIME would take a minute for each photo."""
-    from PIL import Image
-    from skimage import data
-    from transformers import AutoModelForImageClassification
-
-    model = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
-    shots = [data.coffee(), data.chelsea(), data.rocket(), data.astronaut()]
-    pixels = np.array([Image.fromarray(one).resize((224, 224)) for one in shots]) / 255
-    X = ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(0, 3, 1, 2).astype(np.float32)
     methods = ["lrp", "deeplift", "grad_cam", "input_x_gradient", "gradient", "guided_backprop"]
-    print(whyso.compare(model, X, methods=methods))
+    print(whyso.compare(resnet50(), photographs()[:4].numpy(), methods=methods))

@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 import whyso
-from benchmarks.common import adult, line, spi, timed
+from benchmarks.clock import once
+from benchmarks.common import adult, line, spi
 from whyso.tables.limits import MOST_BYTES
 
 # A process of its own, which starts its child small: a child inherits the peak memory of its parent.
@@ -64,10 +65,7 @@ def _beside_pandas(folder: Path) -> None:
             pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
         else:
             _save(frame, path, 1e8)
-        turns = [
-            [timed(partial(read, path), 1e-9)[0] for read in (whyso.read_table, pd.read_csv)]
-            for _ in range(7)
-        ]
+        turns = [[once(partial(read, path))[0] for read in (whyso.read_table, pd.read_csv)] for _ in range(7)]
         ours, theirs = np.min(turns, axis=0)
         line(f"{path.stat().st_size / 1e6:.0f} MB of {name}", ours, "pandas.read_csv", theirs)
 

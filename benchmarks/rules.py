@@ -1,14 +1,7 @@
-"""Anchors beside alibi and anchor-exp; Trepan and BETA beside CART; causal effects beside a plain loop.
-
-alibi needs an older NumPy than whyso, so the two peers get an environment of their own:
-
-    python -m venv ../anchor-peers && ../anchor-peers/bin/pip install alibi anchor-exp click
-    WHYSO_ANCHOR_PEERS=../anchor-peers/bin/python python -m benchmarks anchors
-"""
+"""Anchors beside alibi and anchor-exp; Trepan and BETA beside CART; causal effects beside a plain loop."""
 
 import json
 import operator
-import os
 import subprocess
 import tempfile
 import time
@@ -25,7 +18,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import whyso
 from benchmarks import anchor_peers
-from benchmarks.common import DATA, adult, as_numbers, line, pipeline, timed
+from benchmarks.clock import other_python, timed
+from benchmarks.common import DATA, adult, codes, line, pipeline
 from whyso.refine.dataset import Dataset
 from whyso.refine.prepare import prepare
 from whyso.refine.train import Recipe, Trainer
@@ -38,7 +32,7 @@ def anchors() -> None:
     """A forest of 100 trees on adult. Precision and coverage are counted on held-out rows."""
     frame, y = adult()
     coded = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
-    train, test, y, _ = train_test_split(as_numbers(frame, len)[0], y, test_size=0.2, random_state=0)
+    train, test, y, _ = train_test_split(codes(frame), y, test_size=0.2, random_state=0)
     rows, test = test[:_ANCHORED_ROWS], test[_ANCHORED_ROWS:]
     model = anchor_peers.forest(train, y)
     own, said = model.predict(rows), model.predict(test)
@@ -63,12 +57,12 @@ def anchors() -> None:
             f"{judged(found.matches(typed(test)))}, {sum(rule.certified for rule in found)} certified"
         )
     print(f"whyso, one row in a call of its own: {timed(partial(explain, typed(rows[:1])))[0] * 1e3:.0f} ms")
-    if "WHYSO_ANCHOR_PEERS" not in os.environ:
-        print("The peers are left out: benchmarks/rules.py says how to get them.")
+    if not (python := other_python("WHYSO_ANCHOR_PEERS")):
+        print("The peers are left out: the Makefile says how to get them.")
         return
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder) / "given.npz", train=train, y=y, rows=rows, coded=coded)
-        command = [os.environ["WHYSO_ANCHOR_PEERS"], anchor_peers.__file__, folder]
+        command = [python, anchor_peers.__file__, folder]
         subprocess.run(command, check=True, capture_output=True)
         theirs = json.loads((Path(folder) / "found.json").read_text())
     if not np.allclose(theirs.pop("chances"), model.predict_proba(rows)[:, 1]):
@@ -120,9 +114,9 @@ def _audits_network(frame: pd.DataFrame, target: str) -> tuple[Any, pd.DataFrame
 
 def _cart(rows: pd.DataFrame, said: Any, leaves: int, test: pd.DataFrame) -> tuple[Any, Any]:
     """A best-first tree on one-hot codes, and its classes for ``test``."""
-    codes = pd.get_dummies(pd.concat([rows, test])).to_numpy(np.float32)
-    tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(codes[: len(rows)], said)
-    return tree, tree.predict(codes[len(rows) :])
+    one_hot = pd.get_dummies(pd.concat([rows, test])).to_numpy(np.float32)
+    tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(one_hot[: len(rows)], said)
+    return tree, tree.predict(one_hot[len(rows) :])
 
 
 def _queries(rows: pd.DataFrame, count: int, blended: bool, rng: np.random.Generator) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
 import whyso
-from benchmarks.common import adult, as_numbers, error, items, line, network, pipeline, timed
+from benchmarks.clock import timed
+from benchmarks.common import adult, as_numbers, codes, error, items, line, network, pipeline
 
 
 def networks() -> None:
@@ -20,9 +21,7 @@ def networks() -> None:
 
 
 def _network(name: str, model: Any, X: Any) -> None:
-    matrix, predict = (
-        (X, model.predict_proba) if isinstance(X, np.ndarray) else as_numbers(X, model.predict_proba)
-    )
+    matrix, predict = as_numbers(X, model.predict_proba)
     budget, few, background = 2048 + 2 * X.shape[1], 10, slice(1000, 1100)
     truth = whyso.shap(model, X[:few], background=X[background], budget=60_000, seed=1).values
     peers = {
@@ -61,7 +60,7 @@ def _network(name: str, model: Any, X: Any) -> None:
 
 def opaque() -> None:
     frame, y = adult()
-    X = StandardScaler().fit_transform(as_numbers(frame, print)[0])
+    X = StandardScaler().fit_transform(codes(frame))
     mlp = MLPClassifier(hidden_layer_sizes=(64, 32), max_iter=20, random_state=0).fit(X, y)
     rows, reference = X[1:21], X[:1]
 

@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPRegressor
 
 import whyso
-from benchmarks.common import DATA, items, line, network, timed
+from benchmarks.clock import once, timed
+from benchmarks.common import DATA, items, line, network
+from benchmarks.pretrained import distilbert, for_imagenet, resnet50, sst2
 from tests.support import plain_subsets
 
 
@@ -57,7 +58,7 @@ def wide() -> None:
     search = partial(whyso.sufficient_subsets, X=X[[answers.argmax()]], background=0 * X[0], max_subsets=1)
     for name, given, step in (("an MLP", model, 1), ("a function", lambda rows: model.predict(rows), 0.05)):
         tracemalloc.start()
-        seconds = timed(partial(search, given, threshold=answers.max() - 0.01, step=step), 1e-9)[0]
+        seconds = once(partial(search, given, threshold=answers.max() - 0.01, step=step))[0]
         print(
             f"10,000 features, {name}, step={step}: {seconds:.1f} s, "
             f"{tracemalloc.get_traced_memory()[1] / 2**20:.0f} MB"
@@ -66,32 +67,20 @@ def wide() -> None:
 
 
 def image() -> None:
-    import torch
-    from PIL import Image
     from skimage import data
-    from transformers import AutoModelForImageClassification
 
-    model = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
-    pixels = np.asarray(Image.fromarray(data.coffee()[:, 100:500]).resize((224, 224))) / 255
-    X = torch.tensor((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).permute(2, 0, 1)[None].float()
-    seconds, result = timed(
-        lambda: whyso.sufficient_subsets(model, X, threshold=0.9, search="gradient"), 1e-9
-    )
+    model, X = resnet50(), for_imagenet([data.coffee()[:, 100:500]])
+    seconds, result = once(lambda: whyso.sufficient_subsets(model, X, threshold=0.9, search="gradient"))
     print(f"ResNet-50, 224 x 224, by gradient: {seconds:.1f} s;", result.to_frame().iloc[0].to_dict())
 
 
 def text(count: int = 24) -> None:
     """The deletion curve hides words from the most to the least positive; more gain on chance is better."""
     import shap
-    from transformers import pipeline
 
     if not DATA.exists():
         return print("This needs text/sst2_dev.tsv.")
-    sentences = pd.read_csv(DATA / "text/sst2_dev.tsv", sep="\t", header=None, quoting=3)[0]
-    sentences = sentences.sample(count, random_state=2).tolist()
-    classify = pipeline(
-        model="distilbert/distilbert-base-uncased-finetuned-sst-2-english", top_k=None, device="cpu"
-    )
+    sentences, classify = sst2().sample(count, random_state=2).tolist(), distilbert(top_k=None)
     whyso.shap(classify, "a first call")
     start = time.perf_counter()
     ours = whyso.shap(classify, sentences)

@@ -7,19 +7,19 @@ from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from typing import Any
 
-import effector
 import lightgbm
 import numpy as np
 import pandas as pd
 import shap
-import shapiq
 import xgboost
-from sklearn import inspection
 from sklearn.ensemble import RandomForestClassifier
 from woodelf import WoodelfExplainer
 
 import whyso
-from benchmarks.common import adult, as_numbers, items, line, timed
+from benchmarks.clock import timed
+from benchmarks.common import adult, codes, items, line
+from benchmarks.methods import compare_ale, compare_importance
+from benchmarks.table_peers import shapiq_trees
 
 Peers = dict[str, Callable[[Any], Any]]
 
@@ -27,7 +27,7 @@ Peers = dict[str, Callable[[Any], Any]]
 @cache
 def models() -> dict[str, tuple[Any, Any, Any, int]]:
     """A model, its rows and their targets, and how many rows to explain."""
-    X, y = as_numbers(adult()[0], print)[0], adult()[1].astype(int)
+    X, y = codes(adult()[0]), adult()[1].astype(int)
     return {
         "XGBoost": (
             xgboost.XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.1).fit(X, y),
@@ -40,17 +40,14 @@ def models() -> dict[str, tuple[Any, Any, Any, int]]:
     }
 
 
-def _shapiq(model: Any, background: Any, **order: Any) -> Any:
-    mode = "pathdependent" if background is None else "interventional"
-    return shapiq.TreeExplainer(model, mode=mode, reference_dataset=background, class_index=1, **order)
-
-
 def _peers(model: Any, background: Any, paired: bool) -> Peers:
     given = None if isinstance(background, str) else background
     deep = isinstance(model, RandomForestClassifier)
     order = {"max_order": 2, "index": "SII"} if paired else {}
     peers: Peers = {
-        "shapiq": lambda X: _shapiq(model, given, **order, backend="shapiq" if deep else "auto").explain_X(X)
+        "shapiq": lambda X: shapiq_trees(
+            model, given, **order, backend="shapiq" if deep else "auto"
+        ).explain_X(X)
     }
     if not paired:
         peers["shap"] = lambda X: shap.TreeExplainer(model, given).shap_values(X, check_additivity=False)
@@ -127,7 +124,7 @@ def sizes() -> None:
             line(f"{name}, 100 rows, {mode}", spent, "shap", theirs)
             ours, ready = whyso.Explainer(model, background=background), shap.TreeExplainer(model, given)
             peers = {"shap": lambda X, e=ready: e.shap_values(X, check_additivity=False)}
-            peers["shapiq"] = _shapiq(model, given).explain_X
+            peers["shapiq"] = shapiq_trees(model, given).explain_X
             peers |= {
                 k: v for k, v in _peers(model, background, False).items() if k in ("XGBoost", "LightGBM")
             }
@@ -160,18 +157,5 @@ def million() -> None:
 
 def other_methods() -> None:
     for name, (model, X, y, _) in models().items():
-        X, y = X[:4000], y[:4000]
-        spent = timed(lambda m=model, X=X: whyso.ale(m, X, scale="probability"))[0]
-        theirs = timed(
-            lambda m=model, X=X: effector.ALE(X, lambda batch: m.predict_proba(batch)[:, 1]).fit("all")
-        )[0]
-        line(f"ALE, {name}, 4,000 rows", spent, "effector", theirs)
-        spent = timed(lambda a=(model, X, y): whyso.permutation_importance(*a))[0]
-        theirs = min(
-            timed(
-                lambda a=(model, X, y), j=jobs: inspection.permutation_importance(*a, n_repeats=10, n_jobs=j),
-                5,
-            )[0]
-            for jobs in (1, -1)
-        )
-        line(f"permutation importance, {name}, 4,000 rows", spent, "scikit-learn", theirs)
+        compare_ale(f"{name}, 4,000 rows", model, X[:4000], scale="probability")
+        compare_importance(f"permutation importance, {name}, 4,000 rows", model, X[:4000], y[:4000])

@@ -12,19 +12,13 @@ import torch
 from torch.nn import functional
 
 from benchmarks.common import line
-from benchmarks.networks import photographs
+from benchmarks.pretrained import MEAN, SPREAD, photographs, resnet50
 from whyso import neural
 from whyso.neural import objectives
 
 _SIDE, _MOST_STEPS = 128, 512
-_MEAN, _SPREAD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+_MEAN, _SPREAD = torch.tensor([MEAN, SPREAD])[..., None, None]
 _STAGES = [f"resnet.encoder.stages.{k}" for k in range(4)]
-
-
-def _resnet() -> Any:
-    from transformers import AutoModelForImageClassification
-
-    return AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
 
 
 def _means(model: Any, layer: str, images: Any) -> Any:
@@ -66,7 +60,7 @@ def _recipe(model: Any, layer: str, channels: list[int]) -> Iterator[Any]:
 
 def speed() -> None:
     """The recipe runs until its channels' activations add up to those of whyso's defaults."""
-    model = _resnet()
+    model = resnet50()
     neural.visualize(model, objectives.channel(_STAGES[0], 0), steps=2)
     for layer, channels in [(_STAGES[1], [100]), (_STAGES[2], [100]), (_STAGES[1], list(range(200, 216)))]:
         start = time.perf_counter()
@@ -86,7 +80,7 @@ def speed() -> None:
 
 def quality() -> None:
     """Channels and classes drawn by lot, against 40 crops of photographs and under shifts and rescaling."""
-    model, rng = _resnet(), np.random.default_rng(0)
+    model, rng = resnet50(), np.random.default_rng(0)
     whole = photographs() * _SPREAD + _MEAN
     crops = [whole[..., y : y + _SIDE, x : x + _SIDE] for y, x in [(0, 0), (0, 96), (96, 0), (96, 96)]]
     data = torch.cat([*crops, functional.interpolate(whole, _SIDE, mode="bilinear", antialias=True)])
