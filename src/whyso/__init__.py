@@ -151,6 +151,8 @@ if not TYPE_CHECKING:  # type checkers would otherwise accept any misspelt name
     def __getattr__(name: str) -> Any:
         if name == "__version__":
             return import_module("importlib.metadata").version("whyso")
+        if name in ("diverse", "irex", "neural", "sis"):
+            return import_module(f"whyso.{name}")
         for home, names in _HOMES.items():
             if name in names:
                 return getattr(import_module(f"whyso.{home}"), name)

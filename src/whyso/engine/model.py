@@ -1,4 +1,7 @@
-"""Any model as a function from a batch of rows to a matrix of outputs on a named scale."""
+"""Any model as a function from a batch of rows to a matrix of outputs on a named scale.
+
+scikit-learn is imported only where a model is its own, since that takes a second which networks can spare.
+"""
 
 import sys
 from collections.abc import Callable
@@ -7,11 +10,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier
-from sklearn.exceptions import NotFittedError
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from whyso.core.arrays import Floats, Ints
 from whyso.core.errors import InputError, ModelError, WhysoError, listing, locate, unknown
@@ -116,7 +114,7 @@ def _numbers(answer: Any, count: int) -> Floats:
 def inner(estimator: Any) -> Any:
     """The estimator that a search object or a frozen one stands for."""
     while stock(estimator):
-        if isinstance(estimator, BaseSearchCV) and hasattr(estimator, "best_estimator_"):
+        if _is_search(estimator) and hasattr(estimator, "best_estimator_"):
             estimator = estimator.best_estimator_
         elif type(estimator).__name__ == "FrozenEstimator":
             estimator = estimator.estimator
@@ -125,10 +123,22 @@ def inner(estimator: Any) -> Any:
     return estimator
 
 
+def _is_search(estimator: Any) -> bool:
+    from sklearn.model_selection._search import BaseSearchCV
+
+    return isinstance(estimator, BaseSearchCV)
+
+
+def _is_pipeline(estimator: Any) -> bool:
+    from sklearn.pipeline import Pipeline
+
+    return isinstance(estimator, Pipeline)
+
+
 def split(estimator: Any) -> tuple[list[Any], Any]:
     """A pipeline's transformers and its last step. Resamplers act in training only, and are left out."""
     estimator = inner(estimator)
-    if not (isinstance(estimator, Pipeline) and stock(estimator)):
+    if not (stock(estimator) and _is_pipeline(estimator)):
         return [], estimator
     *first, last = (step for _, step in estimator.steps)
     more, last = split(last)
@@ -167,6 +177,8 @@ def unbind(model: Any) -> tuple[Any, str | None]:
 
 
 def classifies(model: Any) -> bool:
+    from sklearn.base import is_classifier
+
     return is_classifier(model) if hasattr(model, "__sklearn_tags__") else hasattr(model, "predict_proba")
 
 
@@ -241,6 +253,9 @@ def _calls(model: Any) -> tuple[list[Any] | None, dict[str, Callable[[Any], Any]
 
 
 def _require_fitted(model: Any, last: Any) -> None:
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
     unfitted = ModelError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
     if hasattr(last, "is_fitted") and not last.is_fitted():
         raise unfitted
@@ -249,7 +264,7 @@ def _require_fitted(model: Any, last: Any) -> None:
             check_is_fitted(last)
         except NotFittedError:
             raise unfitted from None
-    if isinstance(last, BaseSearchCV) and stock(last):
+    if stock(last) and _is_search(last):
         raise ModelError("This search was fitted with refit=False, so it holds no model to explain.")
 
 

@@ -13,6 +13,9 @@ Every method takes ``(model, X, *, output, background, tokenizer)`` and returns 
 """
 
 # ruff: noqa: E402
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from whyso.core.extras import require
 
 require("torch", "torch", "whyso.neural")
@@ -29,14 +32,29 @@ from whyso.neural.gradients import (
 )
 from whyso.neural.paths import expected_gradients, integrated_gradients
 from whyso.neural.propagation import deep_taylor, deeplift, lrp
-from whyso.neural.prototypes import prototype
 from whyso.neural.roots import taylor
 from whyso.neural.visual.examples import top_inputs
-from whyso.neural.visual.icons import activation_grid, atlas, neuron_groups
 from whyso.neural.visual.maps import activations, layer_attribution, layers
 from whyso.neural.visual.rendering import visualize
 from whyso.neural.visual.toolbox import Toolbox
 from whyso.neural.windows import occlusion
+
+# These are imported at their first use, since they bring scikit-learn.
+if TYPE_CHECKING:
+    from whyso.neural.prototypes import prototype
+    from whyso.neural.visual.icons import activation_grid, atlas, neuron_groups
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'whyso.neural' has no attribute {name!r}")
+        home = "prototypes" if name == "prototype" else "visual.icons"
+        return getattr(import_module(f"whyso.neural.{home}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
 
 __all__ = [
     "Toolbox",

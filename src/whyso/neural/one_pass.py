@@ -8,21 +8,47 @@ import torch
 from whyso.core.arrays import Ints
 from whyso.core.errors import InputError
 from whyso.engine.model import failure
+from whyso.engine.torch_model import first_float
 from whyso.neural.problem import Problem
 from whyso.neural.sites import Site
 from whyso.neural.tracing.codes import Source
 from whyso.neural.tracing.trace import Trace, note
 
 
+@dataclass(eq=False)
+class Form:
+    """How a module takes its tensors."""
+
+    device: Any
+    dtype: Any
+    channels: int | None
+    """Of images that go in with their channels last in memory, which makes a CPU a third faster."""
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Form":
+        given, like = next(iter(problem.inputs.values())), first_float(problem.module)
+        like = torch.as_tensor(given[:0].copy()) if like is None else like
+        parts = problem.module.modules() if given.ndim == 4 and like.is_cpu else ()
+        channels = next((part.in_channels for part in parts if isinstance(part, torch.nn.Conv2d)), None)
+        return cls(like.device, like.dtype if like.is_floating_point() else torch.float32, channels)
+
+    def tensor(self, cells: Any) -> Any:
+        return torch.as_tensor(
+            cells, dtype=self.dtype if cells.dtype.kind == "f" else None, device=self.device
+        )
+
+    def copy(self, point: Any) -> Any:
+        last = point.ndim == 4 and point.shape[1] == self.channels and len(point) > 1
+        return point.clone(memory_format=torch.channels_last if last else torch.preserve_format)
+
+
 class Points:
     """The module's arguments for some rows: each is ``reference + alpha * (row - reference) + shift``."""
 
     def __init__(
-        self, problem: Problem, rows: Ints, references: Any, alpha: Any, shift: Any, device: Any, dtype: Any
+        self, problem: Problem, rows: Ints, references: Any, alpha: Any, shift: Any, form: Form
     ) -> None:
-        def tensor(cells: Any) -> Any:
-            return torch.as_tensor(cells, dtype=dtype if cells.dtype.kind == "f" else None, device=device)
-
+        tensor = form.tensor
         self.arguments = {key: tensor(cells[rows]) for key, cells in problem.fixed.items()}
         self.leaves: list[Any] = []
         self.gaps: list[Any] = []
@@ -40,7 +66,7 @@ class Points:
                     point = point + _part(shift, span, own)
                 point = point.detach().requires_grad_()
             with torch.enable_grad():
-                self.arguments[key] = given = point.clone()  # the model may overwrite it
+                self.arguments[key] = given = form.copy(point)  # the model may overwrite it
             note(given)["shadow"] = Source(own, other, first, width, known or len(problem.inputs) == 1)
             self.leaves.append(point)
             self.gaps.append(gap)

@@ -13,17 +13,17 @@ from whyso.core.errors import ModelError, WhysoError
 from whyso.core.progress import advance
 from whyso.core.settings import settings
 from whyso.engine.model import failure
-from whyso.engine.torch_model import first_float
-from whyso.neural.one_pass import Pass, Points, Pulled
+from whyso.neural.one_pass import Form, Pass, Points, Pulled
 from whyso.neural.problem import Problem
 from whyso.neural.sites import Site
 from whyso.neural.tracing.codes import Codes, CodesMet
-from whyso.neural.tracing.folding import Folding
+from whyso.neural.tracing.folding import Folding, has_batch_norm
 from whyso.neural.tracing.trace import Rules, Trace, Unclear
 
 PLAIN = Rules({})
 # The first batch, of so many cells for each MB, shows what the model needs. A code counts as many.
 _FIRST_CELLS, _CODE_CELLS, _MOST_ROWS = 2**8, 256, 2**13
+_CACHED_BYTES = 2**25
 Moves = Callable[[slice], Any] | None
 
 
@@ -50,9 +50,8 @@ class Passes:
     def __init__(self, problem: Problem, rules: Rules = PLAIN, layer: Any = None, fold: bool = False) -> None:
         self.problem, self.rules, self.layer = problem, rules, layer
         self.folding: Folding | None = None
-        like = first_float(problem.module)
-        first = torch.as_tensor(next(iter(problem.inputs.values()))[:0].copy()) if like is None else like
-        self.device, self.dtype = first.device, first.dtype if first.is_floating_point() else torch.float32
+        self.form = Form.of(problem)
+        self.device, self.dtype = self.form.device, self.form.dtype
         self.averaged = False
         """Whether the background is a mean, which no code can take."""
         self.centred = False
@@ -73,8 +72,7 @@ class Passes:
         )
         self._size, self._most = max(1, settings().memory_mb * _FIRST_CELLS // weight), _MOST_ROWS
         self._reference: tuple[Any, Pass] | None = None
-        norms = ("BatchNorm" in type(part).__name__ for part in problem.module.modules())
-        if fold and layer is None and any(norms):
+        if fold and layer is None and has_batch_norm(problem.module):
             self._plan()
 
     @property
@@ -127,6 +125,11 @@ class Passes:
             except Unclear:
                 self._most = 1
                 continue
+            except ModelError:
+                if self.form.channels is None:
+                    raise
+                self.form.channels = self._reference = None  # the model may need the usual order in memory
+                continue
             advance(some.stop - some.start)
             yield batch
             start = some.stop
@@ -142,13 +145,8 @@ class Passes:
             done = self._forward(
                 rows, references, self.rules, *moves, replay=other and other.trace.tape, ends=ends
             )
-        scores, room = done.scores, settings().memory_mb * 2**20
-        if self.device.type == "cuda":
-            room = max(room, torch.cuda.mem_get_info(self.device)[1] // 8)
-        self._size = max(
-            1, int(room * len(rows) / (2 * done.trace.bytes + 64 * len(rows) * self.problem.cells))
-        )
-        numbers, each = _numbers(scores), np.arange(len(rows))[:, None]
+        self._size = self._fitting(done.trace.bytes / len(rows))
+        numbers, each = _numbers(done.scores), np.arange(len(rows))[:, None]
         unmoved = all(move is None for move in moves)
         if unmoved:
             self._choose(rows, numbers)
@@ -159,6 +157,18 @@ class Passes:
         if self.centred:
             base = numbers.mean(axis=1, keepdims=True) + 0 * values
         return Batch(some, numbers, values, base, *self._backward(done, other, asked) if backward else ())
+
+    def _fitting(self, each: float) -> int:
+        """The rows of a batch, if the activations of each take so many bytes."""
+        room = settings().memory_mb * 2**20
+        if self.device.type == "cuda":
+            room = max(room, torch.cuda.mem_get_info(self.device)[1] // 8)
+        rows = room / (2 * each + 64 * self.problem.cells)
+        if self.device.type == "cpu" and rows * each > _CACHED_BYTES:
+            # A larger batch is slower, unless it spares going through still larger weights again.
+            weights = sum(one.nbytes for one in self.problem.module.parameters())
+            rows = min(rows, max(_CACHED_BYTES, 2 * weights) / each)
+        return max(1, int(rows))
 
     def _choose(self, rows: Ints, scores: Floats) -> None:
         problem = self.problem
@@ -199,13 +209,13 @@ class Passes:
         planning: bool = False,
     ) -> Pass:
         problem, count, width = self.problem, len(rows), self.problem.cells
-        points = Points(problem, rows, references, alpha, shift, self.device, self.dtype)
+        points = Points(problem, rows, references, alpha, shift, self.form)
         mixture = torch.ones(1, 1, dtype=self.dtype, device=self.device) if alpha is None else alpha
         codes = Codes(
             (mixture if shift is None else mixture + shift).expand(count, width), self.dtype, self.averaged
         )
         trace = Trace(rules, count, codes, self.folding and self.folding.start(planning), self.names)
-        trace.replay = replay
+        trace.replay, trace.rearranged = replay, self.form.channels is not None
         site = Site(self.layer, trace, ends) if isinstance(self.layer, torch.nn.Module) else None
         with site or nullcontext():
             try:

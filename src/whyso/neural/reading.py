@@ -13,16 +13,16 @@ from whyso.core.containers import same_columns, unpack
 from whyso.core.errors import InputError, ModelError, unknown
 from whyso.core.results import View
 from whyso.core.table import row_labels
-from whyso.engine.in_context import InContext, is_tabpfn
 from whyso.engine.model import Model, adapt, is_module, offers
 from whyso.engine.parts.arrays import as_array
 from whyso.engine.parts.choice import Inputs
 from whyso.engine.parts.images import Images, holds_pictures
 from whyso.engine.parts.text import holds_strings
-from whyso.neural.estimators import estimator_problem
 from whyso.neural.in_context import by_rows
 from whyso.neural.problem import Problem
 from whyso.neural.texts import text_problems
+
+_NO_ROWS = "to='rows' is for a fitted TabPFN, or a module in whyso.InContext."
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +53,10 @@ class Given:
         module = getattr(module, "_orig_mod", module)  # as it was before torch.compile
         if self.to not in ("features", "rows"):
             raise unknown("value of to", self.to, ["features", "rows"])
-        if self.to == "rows" and not (isinstance(module, InContext) or is_tabpfn(module)):
-            raise InputError("to='rows' is for a fitted TabPFN, or a module in whyso.InContext.")
-        if (
-            compared
-            and self.background is None
-            and self.to != "rows"
-            and (not is_module(module) or hasattr(self.X, "columns"))
-        ):
+        if self.to == "rows" and is_module(module):
+            raise InputError(_NO_ROWS)
+        tabular = not is_module(module) or hasattr(self.X, "columns")
+        if compared and tabular and self.background is None and self.to != "rows":
             raise InputError("background is required for a table. Pass the training rows.")
         if self.prefix is not None and tokenizer is None:
             raise InputError("prefix is for text.")
@@ -93,6 +89,12 @@ class Given:
     def _estimator(
         self, model: Any, compared: bool, scores: bool, by_attention: bool
     ) -> tuple[list[Problem], dict[str, Any]]:
+        # These bring scikit-learn and Numba, which a torch module's explanation does without.
+        from whyso.engine.in_context import InContext, is_tabpfn
+        from whyso.neural.estimators import estimator_problem
+
+        if self.to == "rows" and not (isinstance(model, InContext) or is_tabpfn(model)):
+            raise InputError(_NO_ROWS)
         if not hasattr(model, "fit"):
             raise ModelError("whyso.neural takes a torch module, TabPFN, or one of scikit-learn's MLPs.")
         if self.to == "rows" and self.background is not None:

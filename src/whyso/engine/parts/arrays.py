@@ -17,11 +17,9 @@ from whyso.core.settings import settings
 from whyso.core.table import Table
 from whyso.engine.backend import Dropper
 from whyso.engine.caller import Caller
-from whyso.engine.choice import bind, prepare
 from whyso.engine.columns import first_step, trained_columns
 from whyso.engine.model import Model, is_module
 from whyso.engine.parts.base import Parts, by_part
-from whyso.engine.parts.table import TableParts
 
 _TABLE_CELLS = 2**14  # larger inputs are not tried as the rows of a table
 _GRADIENT_CELLS = 2**19  # a backward pass keeps every layer's activations
@@ -89,6 +87,9 @@ class ArrayParts(Parts):
 
     def speed_up(self) -> Dropper | None:
         """A model that takes these arrays as rows has the table's back ends."""
+        from whyso.engine.choice import bind, prepare  # slow imports, which whyso.neural does without
+        from whyso.engine.parts.table import TableParts
+
         source, shape = self.model.source, self.shape
         if len(self.layouts) > 1 or self.cells[0].size > _TABLE_CELLS:
             return None

@@ -11,7 +11,6 @@ from whyso.engine.columns import first_step
 from whyso.engine.model import adapt, is_module
 from whyso.engine.parts.base import Parts
 from whyso.engine.parts.images import Images, holds_pictures, image_parts
-from whyso.engine.parts.sequences import sequence_parts
 from whyso.engine.parts.text import StringParts, as_strings, holds_strings, word_spans
 
 
@@ -82,6 +81,8 @@ class Inputs:
         source, tokenizer, processor = self.unpiped
         model = adapt(source, scale)
         if self.alphabet is not None:
+            from whyso.engine.parts.sequences import sequence_parts
+
             return sequence_parts(model, self.X, self.alphabet)
         if kind == "image":
             size = None if size is None else whole("background_size", size, 2)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from whyso.core.arrays import slices
 from whyso.core.errors import InputError, unknown, whole
 from whyso.core.extras import require
 from whyso.core.results import View
@@ -16,6 +17,7 @@ from whyso.engine.parts.arrays import ArrayParts, as_array
 
 _SUPERPIXELS, _PATCHES_ACROSS, _SAMPLE_IMAGES = 50, 7, 16
 _FEW_PIXELS = 1024
+_CACHED_CELLS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Images:
     @property
     def pictures(self) -> list[Any]:
         centre, spread = normalisation(self.processor)
-        return [as_picture(one * spread + centre if self.processor else one, self.axis) for one in self.cells]
+        return as_pictures(self.cells * spread + centre if self.processor else self.cells, self.axis)
 
     @property
     def area(self) -> tuple[int, ...]:
@@ -152,15 +154,22 @@ def normalisation(processor: Any) -> tuple[Any, Any]:
     return np.reshape(processor.image_mean, (-1, 1, 1)), np.reshape(processor.image_std, (-1, 1, 1))
 
 
-def as_picture(cells: Any, axis: int | None) -> Any:
-    """Bytes to show, with any colours last. Values run to 1, to 255, or else to their largest."""
-    cells = cells if axis is None else np.moveaxis(cells, axis, 2)
-    if cells.ndim == 3:
-        cells = cells[..., :3] if cells.shape[2] in (3, 4) else cells.mean(axis=2)
-    low, high = min(float(cells.min()), 0.0), float(cells.max())
-    if low > -0.01:
-        high = 1.0 if high <= 1.01 else 255.0 if 64 < high <= 255 else high
-    return np.round(255 * (cells - low) / ((high - low) or 1.0)).clip(0, 255).astype(np.uint8)
+def as_pictures(cells: Any, axis: int | None) -> list[Any]:
+    """Each image's bytes to show, with any colours last. Values run to 1, to 255, or to their largest."""
+    cells = cells if axis is None else np.moveaxis(cells, axis + 1, 3)
+    if cells.ndim == 4:
+        cells = cells[..., :3] if cells.shape[3] in (3, 4) else cells.mean(axis=3)
+    pictures: list[Any] = []
+    within = tuple(range(1, cells.ndim))
+    for some in slices(len(cells), _CACHED_CELLS / cells[0].size):
+        own = cells[some].astype(np.result_type(cells, np.float32))
+        low, high = np.minimum(own.min(within, keepdims=True), 0), own.max(within, keepdims=True)
+        usual = np.where(high <= 1.01, 1, np.where((high > 64) & (high <= 255), 255, high))
+        span = np.where(low > -0.01, usual, high) - low
+        own -= low
+        own *= 255 / np.where(span == 0, 1, span)
+        pictures += list(own.round(out=own).clip(0, 255, out=own).astype(np.uint8))
+    return pictures
 
 
 def _segments(pictures: list[Any], groups: Any) -> Any:

@@ -8,6 +8,10 @@ from whyso.core.errors import ModelError
 from whyso.neural.tracing.operations import Op
 
 
+def has_batch_norm(module: Any) -> bool:
+    return any("BatchNorm" in type(part).__name__ for part in module.modules())
+
+
 class Folding:
     """A first pass finds the layers, by their turn, whose result goes to a batch norm and nowhere else."""
 
@@ -35,8 +39,6 @@ class Folding:
                 return tensor
         if op.kind == "weights" and not self.planning:
             self._fold(op)
-        elif op.name == "view" and op.args[0].ndim == 4 and not op.args[0].is_contiguous():
-            op.func = torch.Tensor.reshape  # the channels may be last in memory now
         return None
 
     def after(self, op: Op, answer: Any) -> None:

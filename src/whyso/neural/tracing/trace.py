@@ -63,12 +63,16 @@ class Trace(TorchFunctionMode):  # type: ignore[misc]
         """Of the results that a backward pass may hold on to."""
         self.layers = 0
         """How many have run. A softmax that none follows is the model's last function."""
+        self.rearranged = False
+        """Whether the input's channels have been put last in memory."""
         self.feature_map: Any = None
         self.layer_name = ""
         self._kept: dict[int, list[Any]] = {}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         (name, in_place), kwargs = describe(func), kwargs or {}
+        if self.rearranged and name in ("as_strided", "data_ptr"):
+            raise ModelError("The model counts on the order of its cells in memory.")
         if name in QUESTIONS or (func.__name__ == "__get__" and name not in KINDS and name != "data"):
             return func(*args, **kwargs)
         if name in ("detach", "data", "requires_grad") and self._stays_live(args[0]):
@@ -76,6 +80,8 @@ class Trace(TorchFunctionMode):  # type: ignore[misc]
         for key in ("input", "weight", "other") if "input" in kwargs else ():
             if key in kwargs and (not args or name in ("linear", "matmul") or name.startswith("conv")):
                 args, kwargs = (*args, kwargs[key]), {k: v for k, v in kwargs.items() if k != key}
+        if name == "view" and not (kwargs or args[0].is_contiguous() or isinstance(args[1], torch.dtype)):
+            func = torch.Tensor.reshape  # the same, unless whyso has put the channels last in memory
         live: list[Any] = []
         followed = False
 

@@ -98,7 +98,7 @@ class Ranking:
         viewer, item = self._viewer, finds[0][2].item
         leaf = viewer.intake.cells(item, self._size)[None].clone().requires_grad_()
         reach, deconvnet = (viewer.maps(leaf, [name], rules)[name][0] for rules in (_REACH, DECONVNET))
-        picture = viewer.intake.picture(leaf[0])
+        picture = viewer.intake.pictures(leaf)[0]
         fields = self._fields.setdefault((name, leaf.shape), ({}, {}))
 
         def back(unit: Any) -> Any:

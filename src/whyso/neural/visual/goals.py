@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from whyso.core.arrays import Ints, slices
 from whyso.core.errors import InputError, ModelError, whole
-from whyso.core.settings import settings
 from whyso.engine.model import adapt
 from whyso.neural.objectives import IMAGE, OUTPUT, Objective, Term
 from whyso.neural.tracing.operations import Op, pulled_back
@@ -99,10 +98,8 @@ class Goal:
         return term, term
 
     def batches(self) -> list[Ints]:
-        each = 3 * max(self.viewer.census(self.size).bytes[layer] for layer in self.layers)
-        room = 2 * settings().memory_mb * 2**20 * (16 if self.viewer.intake.mean.is_cuda else 1)
         count = len(self.names)
-        most = count if self.together else room / (each + 1)
+        most = count if self.together else self.viewer.room(self.layers, self.size)
         return [np.arange(count)[some] for some in slices(count, most)]
 
     def score(self, images: Any, which: Ints, rules: Rules = _TRUE, centred: bool = False) -> Any:

@@ -67,12 +67,12 @@ def neuron_groups(
     parts = (where * (slopes @ factors.components_.T)).sum(axis=0)
     order = np.argsort(-parts, kind="stable")
     leading = [", ".join(map(str, np.argsort(-one)[:3])) for one in factors.components_[order]]
-    table = {"output": explained, "attribution": parts[order], "channels": leading}
+    table = {"output": explained[0], "attribution": parts[order], "channels": leading}
     result = _icons(
         viewer, name, factors.components_[order], Recipe(icon, steps, seed), "Neuron groups", table, None
     )
     where = (where * np.linalg.norm(factors.components_, axis=1)).T[order].reshape(count, *maps.shape[2:])
-    return replace(result, picture=viewer.intake.picture(cells[0]), maps=where)
+    return replace(result, picture=viewer.intake.pictures(cells)[0], maps=where)
 
 
 def activation_grid(
@@ -99,7 +99,7 @@ def activation_grid(
     table = dict(zip(["down", "across"], np.indices(sides).reshape(2, -1), strict=True))
     table["strength"] = np.linalg.norm(vectors, axis=1)
     result = _icons(viewer, name, vectors, Recipe(icon, steps, seed), "Activation grid", table, "centre")
-    return replace(result, picture=viewer.intake.picture(cells[0]))
+    return replace(result, picture=viewer.intake.pictures(cells)[0])
 
 
 def atlas(

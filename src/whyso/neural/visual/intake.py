@@ -12,7 +12,7 @@ import torch
 from PIL import Image, ImageOps
 
 from whyso.core.errors import InputError, whole
-from whyso.engine.parts.images import as_picture, normalisation
+from whyso.engine.parts.images import as_pictures, normalisation
 from whyso.engine.torch_model import as_tensor
 
 Size: TypeAlias = tuple[int, int]
@@ -71,25 +71,28 @@ class Intake:
     def normalised(self, images: Any) -> Any:
         return (images.to(self.mean) - self.mean) / self.spread
 
-    def picture(self, cells: Any) -> Any:
-        """One of the model's inputs, as in `View`."""
-        return as_picture((cells.detach() * self.spread + self.mean).float().numpy(force=True), 0)
+    def pictures(self, cells: Any) -> list[Any]:
+        """A batch of the model's inputs, as in `View`."""
+        return as_pictures((cells.detach() * self.spread + self.mean).float().numpy(force=True), 0)
+
+    def batch(self, images: Any, size: Size | None) -> Any:
+        """An array (images, channels, height, width) is as the model takes it already."""
+        cells = as_tensor(self.module, images).detach()
+        if cells.shape[1] != self.channels or not torch.stack(cells.aminmax()).isfinite().all():
+            raise InputError(
+                f"An image must be finite numbers of shape ({self.channels}, height, width), as the "
+                f"model takes it, or a PIL image or a file. Got shape {tuple(cells.shape[1:])}."
+            )
+        if size not in (None, cells.shape[2:]):
+            raise InputError(
+                f"size is {size}, and an image is {tuple(cells.shape[2:])}. Arrays are not resized."
+            )
+        return cells
 
     def cells(self, item: Any, size: Size | None) -> Any:
-        """One of `items`, as the model takes it. An array is that already."""
+        """One of `items`, as the model takes it."""
         if isinstance(item, torch.Tensor | np.ndarray):
-            cells = as_tensor(self.module, item).detach()
-            cells = cells[None] if cells.ndim == 2 else cells
-            if len(cells) != self.channels or not cells.isfinite().all():
-                raise InputError(
-                    f"An image must be finite numbers of shape ({self.channels}, height, width), as the "
-                    f"model takes it, or a PIL image or a file. Got shape {tuple(item.shape)}."
-                )
-            if size not in (None, cells.shape[1:]):
-                raise InputError(
-                    f"size is {size}, and an image is {tuple(cells.shape[1:])}. Arrays are not resized."
-                )
-            return cells
+            return self.batch(item.reshape(1, -1, *item.shape[-2:]), size)[0]
         image = _opened(item).convert("L" if self.channels == 1 else "RGB")
         if self.processor is not None and size is None:
             return as_tensor(self.module, self.processor(image, return_tensors="pt").pixel_values[0])

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import groupby, islice
+from math import prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
+from whyso.core.arrays import slices
 from whyso.core.errors import InputError
 from whyso.core.results import LayerMaps
 from whyso.neural import objectives
@@ -44,6 +46,10 @@ def listed(viewer: Viewer, size: Size) -> pd.DataFrame:
 def batches(viewer: Viewer, X: Any, size: Any) -> Iterator[tuple[tuple[Any, ...], Any]]:
     """A few successive images of one size at a time: as they were given, and as the model takes them."""
     size, empty = as_size(size), True
+    if isinstance(X, torch.Tensor | np.ndarray) and X.ndim == 4 and all(X.shape):
+        for part in slices(len(X), _BATCH_CELLS / prod(X.shape[1:])):
+            yield tuple(X[part]), viewer.intake.batch(X[part], size)
+        return
     read = ((item, viewer.intake.cells(item, size)) for item in items(X))
     for shape, alike in groupby(read, lambda pair: pair[1].shape):
         while some := list(islice(alike, max(1, _BATCH_CELLS // shape.numel()))):
@@ -58,7 +64,7 @@ def _result(viewer: Viewer, parts: list[tuple[Any, Any]], **fields: Any) -> Laye
     if len({cells.shape[1:] for cells, _ in parts}) > 1:
         raise InputError("The images differ in size. Give size=, or pass them one at a time.")
     values = torch.cat([maps.to(torch.promote_types(maps.dtype, torch.float32)) for _, maps in parts])
-    pictures = [viewer.intake.picture(one) for cells, _ in parts for one in cells]
+    pictures = [one for cells, _ in parts for one in viewer.intake.pictures(cells)]
     return LayerMaps(values=values.numpy(force=True), pictures=pictures, **fields)
 
 
@@ -100,29 +106,33 @@ def layer_attribution(
     viewer, parts, explained, scores = Viewer(model, processor, normalize), [], [], []
     name = viewer.name(layer)
     for _, cells in batches(viewer, X, size):
-        for one in cells:
-            maps, slopes, words, score = gradients(viewer, one[None], name, output)
-            parts.append((one[None], maps * slopes))
-            explained.append(words)
-            scores.append(score)
+        for some in cells.split(viewer.room([name, OUTPUT], cells.shape[2:])):
+            maps, slopes, words, values = gradients(viewer, some, name, output)
+            parts.append((some, maps * slopes))
+            explained += words
+            scores += values
     fields = {"explained": explained, "prediction": np.array(scores), "notes": viewer.intake.notes}
     return _result(viewer, parts, method="Activation x gradient", layer=name, **fields)
 
 
-def gradients(viewer: Viewer, cells: Any, name: str, output: Any) -> tuple[Any, Any, str, float]:
-    """For one image: the layer's maps and their gradient, and the name and value of what is explained."""
-    size = cells.shape[2:]
+def gradients(viewer: Viewer, cells: Any, name: str, output: Any) -> tuple[Any, Any, list[str], list[float]]:
+    """The layer's maps and their gradient; and for each image, the name and value of what is explained."""
+    count, size = len(cells), cells.shape[2:]
     viewer.shape(name, size)
+    objective = (
+        output if isinstance(output, Objective) else objectives.output(0 if output is None else output)
+    )
     with viewer.working():
-        if output is None:
-            viewer.shape(OUTPUT, size)
-            output = int(viewer.maps(cells, [OUTPUT])[OUTPUT].mean((0, 2, 3)).argmax())
-        goal = Goal(viewer, output if isinstance(output, Objective) else objectives.output(output), size)
-        if len(goal.names) > 1 or any(term.layer is IMAGE for term in goal.terms):
+        goal = Goal(viewer, objective, size)
+        if len(goal.names) > 1 or goal.together or any(term.layer is IMAGE for term in goal.terms):
             raise InputError("output must be one class, or one objective about the model's units.")
         found = viewer.read(cells.clone().requires_grad_(), {name, *goal.layers}, Rules({}))
-        score: Any = sum(term(as_maps(found[term.layer], 1, size), [0]) for term in goal.terms)
-        (slopes,) = torch.autograd.grad(score, found[name], allow_unused=True)
+        maps = {layer: as_maps(one, count, size) for layer, one in found.items()}
+        if output is None:
+            goal = Goal(viewer, objectives.output(maps[OUTPUT].mean((2, 3)).argmax(1).tolist()), size)
+        scores: Any = sum(term(maps[term.layer], range(count)) for term in goal.terms)
+        (slopes,) = torch.autograd.grad(scores.sum(), found[name], allow_unused=True)
     if slopes is None:
         raise InputError(f"{goal.names[0]} does not depend on {name}. Choose an earlier layer.")
-    return as_maps(found[name].detach(), 1, size), as_maps(slopes, 1, size), goal.names[0], score.item()
+    names = goal.names if output is None else goal.names * count
+    return maps[name].detach(), as_maps(slopes, count, size), names, scores.tolist()

@@ -10,13 +10,14 @@ from typing import Any
 import torch
 
 from whyso.core.errors import InputError, ModelError, WhysoError
+from whyso.core.settings import settings
 from whyso.engine.model import failure, is_module
 from whyso.engine.parts.choice import image_model
 from whyso.engine.torch_model import as_tensor, evaluating
 from whyso.neural.objectives import OUTPUT
 from whyso.neural.sites import find_layer, with_first
 from whyso.neural.tracing.codes import Codes
-from whyso.neural.tracing.folding import Folding
+from whyso.neural.tracing.folding import Folding, has_batch_norm
 from whyso.neural.tracing.operations import Op, tensors_in
 from whyso.neural.tracing.trace import Rules, Trace, note
 from whyso.neural.visual.intake import Intake, Size
@@ -88,6 +89,13 @@ class Viewer:
             self._censuses[size] = Census(shapes, calls, sizes, error)
         return self._censuses[size]
 
+    def room(self, layers: Collection[str], size: Size) -> int:
+        """How many images fit in one pass up to these layers and back."""
+        each = 3 * max(self.census(size).bytes.get(layer, 0) for layer in layers)
+        return max(
+            1, 2 * settings().memory_mb * 2**20 * (16 if self.intake.mean.is_cuda else 1) // (each + 1)
+        )
+
     def reaches(self, layers: Collection[str], size: Size) -> bool:
         return all(layer in self.census(size).shapes for layer in layers)
 
@@ -120,12 +128,15 @@ class Viewer:
         if rules is None:
             with torch.no_grad():
                 return self._pass(cells.clone(), layers)
-        if (folding := self._foldings.get(key := frozenset(layers))) is None:
+        folding = self._foldings.get(key := frozenset(layers))
+        if folding is None and has_batch_norm(self.module):
             folding = self._foldings[key] = Folding()
             with _trace(first := cells[:1].clone(), Rules({}), folding.start(True)):
                 self._pass(first, layers)
         links = dict.fromkeys(["softmax", "activation"], _before_link) if OUTPUT in layers else {}
-        with _trace(cells := cells.clone(), Rules({**rules.table, **links}), folding.start()) as trace:
+        with _trace(
+            cells := cells.clone(), Rules({**rules.table, **links}), folding and folding.start()
+        ) as trace:
             found = self._pass(cells, layers)
         trace.release()
         return found
@@ -155,7 +166,7 @@ class Viewer:
         return found
 
 
-def _trace(cells: Any, rules: Rules, folding: Folding) -> Trace:
+def _trace(cells: Any, rules: Rules, folding: Folding | None) -> Trace:
     return Trace(rules, len(cells), Codes(cells.new_ones(1, 1).detach(), cells.dtype, False), folding, {})
 
 
