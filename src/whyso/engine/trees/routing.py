@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyso.core.arrays import Bools, Floats, Ints
-from whyso.core.jit import inlined, inner, kernel
+from whyso.core.jit import inlined, kernel
 
 Codes: TypeAlias = NDArray[np.int32]
 Bytes: TypeAlias = NDArray[np.uint8]
 COLUMN, LOW, HIGH, SET, LEFT, RIGHT = range(6)
-_LANES, _ITEMS = 256, 2048
-_SMALL = 200  # in a tree with no more nodes, testing all for many rows at once beats following each row
+_LANES, _ITEMS, _ABREAST = 256, 2048, 16
+_SMALL = 255  # in a tree with no more nodes, testing all for many rows at once beats following each row
 
 
 @kernel
@@ -46,31 +46,37 @@ def routes(nodes: Codes, words: Any, narrow: Bools, columns: Codes, out: Bytes) 
                 )
 
 
-@inner
-def _descend(nodes: Codes, words: Any, codes: Codes, changed: Bytes, items: Any, count: Any) -> None:
-    """Take ``count`` items to their leaves, a level at a time, so that no step waits for the one before.
+@inlined
+def _descend(
+    nodes: Codes, words: Any, codes: Codes, changed: Bytes, swapping: bool, items: Any, count: Any
+) -> None:
+    """Take ``count`` items to their leaves, a few side by side, so that no step waits for the one before.
 
-    The rows of ``items`` hold each one's node, its own row, the row that gives the ``changed`` columns, and
-    room for a list.
+    The rows of ``items`` hold each one's node, the start of its own row among the flat ``codes``, and if
+    ``swapping`` that of the row which gives the ``changed`` columns. They have room for `_ABREAST` more.
     """
-    active, sets = count, len(words) > 2
-    for i in range(active):
-        items[3, i] = i
-    while active:
-        going = 0
-        for a in range(active):
-            i = items[3, a]
-            node = items[0, i]
-            j = np.uintp(nodes[node, COLUMN])
-            code = codes[items[np.uintp(1 + changed[j]), i], j]
-            left = (code >= nodes[node, LOW]) & (code <= nodes[node, HIGH])
-            if sets:
-                at = nodes[node, SET]
-                left |= (words[np.uintp(at + (code >> 5) * (at > 0))] >> (code & 31) & 1) > 0
-            child = np.uint32(nodes[node, np.uintp(RIGHT - left)])
-            items[0, i], items[3, np.uintp(going)] = child, i
-            going += nodes[child, LEFT] >= 0
-        active = going
+    flat, cells, sets = nodes.reshape(-1), codes.reshape(-1), len(words) > 2
+    at, own, lent = items[0], items[1], items[2]
+    for k in range(count, count + _ABREAST):
+        at[k], own[k], lent[k] = at[0], own[0], lent[0]
+    for first in range(0, count, _ABREAST):
+        done = 0  # negative once no item has a child
+        while done >= 0:
+            done = -1
+            for k in range(_ABREAST):
+                i = np.uintp(first + k)
+                node = at[i] * np.uintp(6)
+                j = np.uintp(flat[node + np.uintp(COLUMN)])
+                code = cells[
+                    own[i] + j + ((lent[i] - own[i]) * np.uintp(changed[j]) if swapping else np.uintp(0))
+                ]
+                left = (code >= flat[node + np.uintp(LOW)]) & (code <= flat[node + np.uintp(HIGH)])
+                if sets:
+                    word = flat[node + np.uintp(SET)]
+                    left |= (words[np.uintp(word + (code >> 5) * (word > 0))] >> (code & 31) & 1) > 0
+                child = flat[node + np.uintp(RIGHT) - np.uintp(left)]
+                at[i] = max(np.intp(at[i]), child)  # a leaf stays, since children come after their parent
+                done &= child
 
 
 @kernel
@@ -102,14 +108,16 @@ def find_leaves(nodes: Codes, words: Any, narrow: Bools, starts: Ints, codes: Co
             for r in range(lanes):
                 out[tree, np.uintp(first + r)] = root + reached[0, r]
 
-    items, unchanged = np.empty((4, _ITEMS), np.uint32), np.zeros(width, np.uint8)
-    for tree in range(len(out)):
-        if starts[tree + 1] - starts[tree] > _SMALL:
-            for first in range(0, rows, _ITEMS):
-                count = min(_ITEMS, rows - first)
+    items, unchanged = np.empty((3, _ITEMS + _ABREAST), np.uintp), np.zeros(width, np.uint8)
+    for first in range(0, rows, _ITEMS):
+        count = min(_ITEMS, rows - first)
+        for i in range(count):
+            items[1, i] = (first + i) * width
+        for tree in range(len(out)):
+            if starts[tree + 1] - starts[tree] > _SMALL:
                 for i in range(count):
-                    items[0, i], items[1, i] = starts[tree], first + i
-                _descend(nodes, words, codes, unchanged, items, count)
+                    items[0, i] = starts[tree]
+                _descend(nodes, words, codes, unchanged, False, items, count)
                 for i in range(count):
                     out[tree, first + i] = items[0, i]
 
@@ -177,8 +185,8 @@ def add_changes(
     ``reach``, or -1 where nothing changes. Only a row that may leave its leaf is followed, from the first
     node that could turn it.
     """
-    turns = donors.shape[1]
-    items, met = np.empty((6, _ITEMS + turns), np.uint32), np.empty(len(rows), np.uintp)
+    turns, width = donors.shape[1], codes.shape[1]
+    items, met = np.empty((5, _ITEMS + turns + _ABREAST), np.uintp), np.empty(len(rows), np.uintp)
     for tree in trees:
         total = 0
         for r in range(len(rows)):
@@ -191,21 +199,21 @@ def add_changes(
             low, high = reach[leaf, 1], reach[leaf, 2]
             for k in range(turns):
                 code, at = given[row, k], np.uintp(count)
-                items[4, at], items[5, at] = row, k
+                items[3, at], items[4, at] = row, k
                 count += (code >= 0) & ((code < low) | (code > high))
             if count < _ITEMS and m < total - 1:
                 continue
             for i in range(count):
-                row = items[4, i]
+                row = items[3, i]
                 items[0, i] = reach[np.uintp(leaves[tree, row]), 0]
-                items[1, i], items[2, i] = rows[row], donors[row, items[5, i]]
-            _descend(nodes, words, codes, changed, items, np.intp(count))
+                items[1, i], items[2, i] = rows[row] * width, donors[row, items[4, i]] * width
+            _descend(nodes, words, codes, changed, True, items, np.intp(count))
             for v in range(values.shape[1]):
                 o = np.uintp(first_output[tree] + v)
                 for i in range(count):
-                    row = items[4, i]
+                    row = items[3, i]
                     step = values[items[0, i], v] - values[np.uintp(leaves[tree, row]), v]
-                    out[o, np.uintp(np.intp(row) * turns + items[5, i])] += step
+                    out[o, np.uintp(np.intp(row) * turns + np.intp(items[4, i]))] += step
             count = 0
 
 
