@@ -125,56 +125,62 @@ class Forest:
 
 
 def flatten(reading: Reading) -> Forest:
-    left, right, sizes = (np.array(part, np.intp) for part in (reading.left, reading.right, reading.sizes))
-    nodes, cover = np.zeros((len(reading.left), 6), np.int32), np.array(reading.cover, np.float64)
-    order, position, starts = _in_order(left, right, sizes, nodes, cover)
+    # One layout for every argument, so that Numba compiles the kernel once.
+    given = reading.left, reading.right, reading.feature, reading.sizes
+    left, right, feature, sizes = (np.require(part, np.intp, ["C", "W"]) for part in given)
+    missing_left = np.require(reading.missing_left, bool, ["C", "W"])
+    nodes, cover = np.zeros((len(left), 6), np.int32), np.require(reading.cover, np.float64, ["C", "W"])
+    order, position, starts, cover = _in_order(left, right, feature, missing_left, cover, sizes, nodes)
     nodes = nodes[: len(order)]
     splits = np.flatnonzero(nodes[:, LEFT] >= 0)
-    original = order[splits]
-    used = np.bincount(reading.feature[original], minlength=1) > 0
-    features, columns = np.flatnonzero(used), (used.cumsum() - 1)[reading.feature[original]]
+    tested, threshold = nodes[:, COLUMN][splits], reading.threshold[order[splits]]
+    used = np.bincount(tested, minlength=1) > 0
+    features, columns = np.flatnonzero(used), (used.cumsum() - 1)[tested]
     features = features if len(features) else np.zeros(1, np.intp)  # no tree has a split
-    threshold = reading.threshold[original]
-    by_set = np.isnan(threshold)
-    nodes[splits, COLUMN], nodes[splits, LOW] = columns, ~reading.missing_left[original]
+    nodes[:, COLUMN][splits] = columns
 
+    by_set = np.isnan(threshold)
+    plain = np.flatnonzero(~by_set) if by_set.any() else slice(None)
     members, categories = position[reading.categories[0]], reading.categories[1]
     members, categories = members[members >= 0], categories[members >= 0]
-    tested = np.concatenate([splits[~by_set], members])
     points, point_starts, ranks = _ranked(
-        nodes[tested, COLUMN], np.concatenate([threshold[~by_set], categories]), len(features)
+        np.append(columns[plain], nodes[members, COLUMN]),
+        np.append(threshold[plain], categories),
+        len(features),
     )
-    nodes[splits[~by_set], HIGH] = ranks[: len(tested) - len(members)] + 1
+    ranks, codes = np.split(ranks, [len(ranks) - len(members)])
+    nodes[:, HIGH][splits[plain]], codes = ranks + 1, codes + 2
 
     lengths = (np.diff(point_starts)[columns[by_set]] + 33) // 32
     nodes[splits[by_set], SET] = 1 + lengths.cumsum() - lengths
-    words, codes = np.zeros(2 + lengths.sum(), np.uint32), ranks[len(tested) - len(members) :] + 2
+    words = np.zeros(2 + lengths.sum(), np.uint32)
     np.bitwise_or.at(words, nodes[members, SET] + codes // 32, (1 << codes % 32).astype(np.uint32))
     categorical = np.isin(np.arange(len(features)), columns[by_set])
     values = reading.values.take(order, axis=0).astype(np.float64, copy=False)
     values[splits] = 0
-    return Forest(
-        reading, nodes, words, starts, values, cover[order], features, points, point_starts, categorical
-    )
+    return Forest(reading, nodes, words, starts, values, cover, features, points, point_starts, categorical)
 
 
-def _ranked(columns: Any, points: Floats, count: int) -> tuple[Floats, Ints, Ints]:
+def _ranked(columns: Ints, points: Floats, count: int) -> tuple[Floats, Ints, Ints]:
     """Each column's distinct points in order, where they begin, and each given point's rank in its column."""
-    rank, distinct = pd.factorize(points + 0.0, sort=True)  # by hashing, since most points repeat
-    position, keys = pd.factorize(columns.astype(np.intp) * len(distinct) + rank, sort=True)
+    number = partial(pd.factorize, sort=True, size_hint=1024)  # by hashing, since most points repeat
+    rank, distinct = number(points + 0.0)
+    position, keys = number(columns * len(distinct) + rank)
     starts = np.searchsorted(keys, np.arange(count + 1) * len(distinct))
     return distinct[keys % max(1, len(distinct))], starts, position - starts[columns]
 
 
 @kernel
-def _in_order(left: Ints, right: Ints, sizes: Ints, nodes: Codes, cover: Floats) -> tuple[Ints, Ints, Ints]:
-    """The nodes that a root reaches, depth first; each node's new position, or -1; where each tree begins.
+def _in_order(
+    left: Ints, right: Ints, feature: Ints, missing_left: Bools, cover: Floats, sizes: Ints, nodes: Codes
+) -> tuple[Codes, Codes, Ints, Floats]:
+    """Fill ``nodes`` with those that a root reaches, depth first, and with the model's features for columns.
 
-    Fills the children in ``nodes``, and sums ``cover`` up from the leaves.
+    Returns their old positions; each old node's new one, or -1; where each tree begins; and their cover,
+    summed up from the leaves.
     """
-    order = np.empty(len(left), np.intp)
-    stack = np.empty(len(left) + 1, np.intp)
-    position = np.empty(len(left), np.intp)
+    order, position = np.empty(len(left), np.int32), np.empty(len(left), np.int32)
+    stack, sums = np.empty(len(left) + 1, np.intp), np.empty(len(left))
     starts, count, root = np.empty(len(sizes) + 1, np.intp), 0, 0
     for tree in range(len(sizes)):
         for node in range(root, root + sizes[tree]):
@@ -187,13 +193,14 @@ def _in_order(left: Ints, right: Ints, sizes: Ints, nodes: Codes, cover: Floats)
                 stack[height], stack[height + 1], height = root + right[node], root + left[node], height + 2
         for i in range(count - 1, starts[tree] - 1, -1):
             node = order[i]
-            nodes[i, LEFT] = nodes[i, RIGHT] = -1
+            nodes[i, LEFT], nodes[i, RIGHT], sums[i] = -1, -1, cover[node]
             if left[node] >= 0:
                 nodes[i, LEFT], nodes[i, RIGHT] = position[root + left[node]], position[root + right[node]]
-                cover[node] = cover[root + left[node]] + cover[root + right[node]]
+                nodes[i, COLUMN], nodes[i, LOW] = feature[node], not missing_left[node]
+                sums[i] = sums[nodes[i, LEFT]] + sums[nodes[i, RIGHT]]
         root += sizes[tree]
     starts[len(sizes)] = count
-    return order[:count], position, starts
+    return order[:count], position, starts, sums[:count]
 
 
 @kernel
