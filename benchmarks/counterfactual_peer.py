@@ -79,10 +79,14 @@ def main(folder: Path) -> None:
     model, numbers = fitted(job["kind"], train), list(rows.select_dtypes("number"))
     found: dict[str, Any] = {"said": model.predict(rows).tolist()}
     for name in job["variants"]:
-        answer = dice(model, train, numbers, name, job["wanted"], job["frozen"])
+        times = []
+        for _ in range(3):  # the first imports DiCE
+            start = time.perf_counter()
+            answer = dice(model, train, numbers, name, job["wanted"], job["frozen"])
+            times.append(time.perf_counter() - start)
         start = time.perf_counter()
         answers = [answer(rows[i : i + 1]) for i in range(len(rows))]
-        found[name] = (time.perf_counter() - start) / len(rows)
+        found[name] = min(times), (time.perf_counter() - start) / len(rows)
         pd.concat(answers).to_csv(folder / f"{name}.csv", index_label="row")
     (folder / "found.json").write_text(json.dumps(found))
 

@@ -76,9 +76,8 @@ def _beside(name: str, kind: str, count: int, variants: list[str], wanted: Any =
     seconds, found = timed(partial(explain, rows), 2)
     print(f"{name}, {kind}: {seconds / len(rows) * 1e3:.1f} ms a row; {judged(found.changed)}")
     print(f"  with plausible=False: {judged(explain(rows, plausible=False).changed)}")
-    print(
-        f"  one row in a call of its own: {timed(partial(explain, rows[:1]), 1)[0] * 1e3:.0f} ms", flush=True
-    )
+    alone = timed(partial(explain, rows[:1]), 2)[0]
+    print(f"  one row in a call of its own: {alone * 1e3:.0f} ms", flush=True)
     if not (python := other_python("WHYSO_DICE")):
         return print("  DiCE is left out: the Makefile says how to get it.")
     with tempfile.TemporaryDirectory() as made:
@@ -93,7 +92,7 @@ def _beside(name: str, kind: str, count: int, variants: list[str], wanted: Any =
             return print(
                 "  DiCE's scikit-learn fitted another model. Give both environments the same version."
             )
-        for variant, each in theirs.items():
+        for variant, (set_up, each) in theirs.items():
             changed = peer.read(folder / f"{variant}.csv").set_index("row")
             line(
                 f"  {name}, {kind}, a row",
@@ -102,3 +101,4 @@ def _beside(name: str, kind: str, count: int, variants: list[str], wanted: Any =
                 each,
                 judged(changed),
             )
+            line("  one row, with set-up", alone, f"DiCE, {variant}", set_up + each)

@@ -1,6 +1,8 @@
 """What every method of whyso.neural promises, on every build of network."""
 
 import copy
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -330,3 +332,46 @@ def test_every_spelling_of_a_layer_gets_its_rule():
 def test_gradients_follow_a_straight_through_estimator_and_a_compiled_module():
     rounding = Net(lambda m, x: 2 * (x + (x.round() - x).detach()).sum(1))
     assert (neural.gradient(torch.compile(rounding, backend="eager"), torch.rand(2, 3)).values == 2).all()
+
+
+class Flattened(torch.autograd.Function):
+    """Its backward pass takes only a slope in the usual order in memory."""
+
+    @staticmethod
+    def forward(context, x):
+        return x + 0
+
+    @staticmethod
+    def backward(context, slope):
+        return slope.view(-1).view_as(slope)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        lambda y: y.view(len(y), -1),
+        lambda y: y.flatten(2).view(len(y), -1),
+        lambda y: ((z := y * 1).view(len(y), -1).mul_(3), z)[1].flatten(1),
+        lambda y: y.as_strided((len(y), 36), (36, 1)),
+        lambda y: (y * torch.ones_like(y).view(-1).view_as(y)).flatten(1),
+        lambda y: y.view_as(torch.empty(len(y), 36)),
+        lambda y: nn.functional.avg_pool2d(Flattened.apply(y), 1).flatten(1),
+    ],
+)
+@pytest.mark.parametrize("norm", [nn.Identity, nn.BatchNorm2d])
+def test_a_model_may_count_on_the_order_of_its_cells_in_memory(rest, norm):
+    torch.manual_seed(0)
+    first = nn.Sequential(nn.Conv2d(3, 4, 3), norm(4), nn.ReLU())
+    model = Net(lambda m, x: m.out(rest(m.first(x))), first=first, out=nn.Linear(36, 2)).eval()
+    X = torch.randn(4, 3, 5, 5, requires_grad=True)
+    (expected,) = torch.autograd.grad(model(X)[:, 1].sum(), X)
+    np.testing.assert_allclose(neural.gradient(model, X, output=1).values[..., 0], expected, atol=1e-6)
+
+
+def test_a_modules_explanation_needs_neither_scikit_learn_nor_numba():
+    script = """
+import sys, torch, whyso
+whyso.neural.deeplift(torch.nn.Conv2d(3, 1, 4), torch.ones(1, 3, 4, 4))
+assert not {"sklearn", "numba"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

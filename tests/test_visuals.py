@@ -437,3 +437,12 @@ def test_options_may_be_numpys():
 def test_a_prototypes_bad_options(options, message):
     with pytest.raises(whyso.InputError, match=message):
         neural.prototype(nn.Linear(4, 3), **{"shape": 4} | options)
+
+
+def test_images_in_a_batch_get_the_layer_attribution_that_they_get_alone():
+    together = neural.layer_attribution(digits(), DIGITS[:5], "1")
+    alone = [neural.layer_attribution(digits(), [one], "1") for one in DIGITS[:5]]
+    assert len(set(together.explained)) > 1
+    assert together.explained == [one.explained[0] for one in alone]
+    for name in ("values", "prediction", "pictures"):
+        close(getattr(together, name), np.concatenate([getattr(one, name) for one in alone]), atol=1e-5)

@@ -44,7 +44,7 @@ def _by_attention(
         return Found(np.array(values), special=np.array(special), algorithm=algorithm, heads=by_head or None)
 
     return replace(
-        explain(method, given, solve, by_attention=True),
+        explain(method, given, solve, by_attention=True, fold=lambda _: False),
         unit="attention" if "Chefer" not in method else "relevance",
     )
 

@@ -72,8 +72,10 @@ class Passes:
         )
         self._size, self._most = max(1, settings().memory_mb * _FIRST_CELLS // weight), _MOST_ROWS
         self._reference: tuple[Any, Pass] | None = None
+        self._rearranging = False
         if fold and layer is None and has_batch_norm(problem.module):
             self._plan()
+        self._rearranging = self.form.channels is not None or self.folding is not None
 
     @property
     def shape(self) -> tuple[int, ...] | None:
@@ -126,13 +128,19 @@ class Passes:
                 self._most = 1
                 continue
             except ModelError:
-                if self.form.channels is None:
+                if not self._rearranging:
                     raise
-                self.form.channels = self._reference = None  # the model may need the usual order in memory
+                self._keep_layout()
                 continue
             advance(some.stop - some.start)
             yield batch
             start = some.stop
+
+    def _keep_layout(self) -> None:
+        """The model may have failed because it needs the usual order of cells in memory."""
+        self._rearranging, self._reference, self.form.channels = False, None, None
+        if self.folding:
+            self.folding.keep_layout()
 
     def _batch(
         self, some: slice, rows: Ints, references: Any, moves: list[Any], backward: bool, based: bool
@@ -215,7 +223,7 @@ class Passes:
             (mixture if shift is None else mixture + shift).expand(count, width), self.dtype, self.averaged
         )
         trace = Trace(rules, count, codes, self.folding and self.folding.start(planning), self.names)
-        trace.replay, trace.rearranged = replay, self.form.channels is not None
+        trace.replay = replay
         site = Site(self.layer, trace, ends) if isinstance(self.layer, torch.nn.Module) else None
         with site or nullcontext():
             try:
@@ -225,6 +233,8 @@ class Passes:
                 raise
             except Exception as error:
                 raise failure(error) from error
+        if self._rearranging and (count > 1 or self.folding) and trace.minds_layout():
+            raise ModelError("The model counts on the order of its cells in memory.")
         for cells in codes.seen:
             self.coded[(cells[cells > 0].numpy(force=True) - 1) % width] = True
         site = site or (Site.last_map(trace) if self.layer else None)

@@ -16,7 +16,7 @@ class Folding:
     """A first pass finds the layers, by their turn, whose result goes to a batch norm and nowhere else."""
 
     def __init__(self) -> None:
-        self.planning, self._turn = True, 0
+        self.planning, self._turn, self._channels_last = True, 0, True
         self._uses: dict[int, list[Op]] = {}
         self._folded: dict[int, tuple[Any, Any]] = {}
 
@@ -25,6 +25,11 @@ class Folding:
         if planning:
             self._uses.clear()
         return self
+
+    def keep_layout(self) -> None:
+        """From now on leave the order of a convolution's cells in memory alone."""
+        self._channels_last = False
+        self._folded.clear()
 
     def through(self, op: Op) -> Any:
         """The result of a batch norm that is folded already. Any other ``op`` is changed as needed."""
@@ -61,7 +66,7 @@ class Folding:
     def _fold(self, op: Op) -> None:
         if not (norm := self._norm(self._turn)):
             return
-        layout = torch.channels_last if op.name == "conv2d" else torch.preserve_format
+        layout = torch.channels_last if op.name == "conv2d" and self._channels_last else torch.preserve_format
         if self._turn not in self._folded:
             weight, bias = op.arg(1, "weight"), op.arg(2, "bias")
             gain, shift = gain_and_shift(norm)

@@ -63,16 +63,15 @@ class Trace(TorchFunctionMode):  # type: ignore[misc]
         """Of the results that a backward pass may hold on to."""
         self.layers = 0
         """How many have run. A softmax that none follows is the model's last function."""
-        self.rearranged = False
-        """Whether the input's channels have been put last in memory."""
         self.feature_map: Any = None
         self.layer_name = ""
         self._kept: dict[int, list[Any]] = {}
+        self._reads_memory = False
+        self._copies: list[tuple[Any, int]] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         (name, in_place), kwargs = describe(func), kwargs or {}
-        if self.rearranged and name in ("as_strided", "data_ptr"):
-            raise ModelError("The model counts on the order of its cells in memory.")
+        self._reads_memory |= name in ("as_strided", "data_ptr")
         if name in QUESTIONS or (func.__name__ == "__get__" and name not in KINDS and name != "data"):
             return func(*args, **kwargs)
         if name in ("detach", "data", "requires_grad") and self._stays_live(args[0]):
@@ -81,7 +80,7 @@ class Trace(TorchFunctionMode):  # type: ignore[misc]
             if key in kwargs and (not args or name in ("linear", "matmul") or name.startswith("conv")):
                 args, kwargs = (*args, kwargs[key]), {k: v for k, v in kwargs.items() if k != key}
         if name == "view" and not (kwargs or args[0].is_contiguous() or isinstance(args[1], torch.dtype)):
-            func = torch.Tensor.reshape  # the same, unless whyso has put the channels last in memory
+            return self._viewed(*args)
         live: list[Any] = []
         followed = False
 
@@ -125,6 +124,17 @@ class Trace(TorchFunctionMode):  # type: ignore[misc]
             self._protect(args[0])
             vars(args[0].copy_(answer)).update(vars(answer))
             return args[0]
+
+    def _viewed(self, tensor: Any, *shape: Any) -> Any:
+        """Where whyso has put the channels last in memory, a copy may have to serve for a view."""
+        answer = self.__torch_function__(torch.Tensor.reshape, (), (tensor, *shape))
+        if answer._base is None and not tensor.is_inference():
+            self._copies += [(one, one._version) for one in (tensor, answer)]
+        return answer
+
+    def minds_layout(self) -> bool:
+        """Whether the pass's result may depend on the order of its tensors' cells in memory."""
+        return self._reads_memory or any(one._version != version for one, version in self._copies)
 
     def _stays_live(self, tensor: Any) -> bool:
         """Cutting a gradient leaves the output as dependent on the input as it was.
@@ -183,6 +193,7 @@ class Trace(TorchFunctionMode):  # type: ignore[misc]
     def release(self) -> None:
         """Backward rules hold the trace, and it holds their tensors: a cycle that Python cannot see."""
         self._kept.clear()
+        self._copies.clear()
         self.codes.shares.clear()
         self.feature_map = None
 
