@@ -1,4 +1,4 @@
-"""Every method of `whyso explain`, in Python and as a command, on a model that nothing was tuned to."""
+"""Every method of `whyso explain`, in Python and as a command, on a model that no other suite uses."""
 
 import os
 import pickle

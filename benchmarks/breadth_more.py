@@ -1,4 +1,4 @@
-"""The methods without a command, beside captum, on models with random weights that nothing was tuned to.
+"""The methods without a command, beside captum, on small models with random weights.
 
 Each side of each method gets a process of its own, which imports only what it needs:
 
