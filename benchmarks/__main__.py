@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 import warnings
 from importlib.metadata import version
@@ -89,6 +90,7 @@ print(
 )
 if not DATA.exists():
     print(f"{DATA} is absent: generated tables of the same shapes stand in (docs/speed.md).")
+subprocess.run([sys.executable, "-W", "ignore", "-c", commands.EVERY_KERNEL], check=True)  # compiles them
 with whyso.configure(progress=False):
     for name in sys.argv[1:] or SUITES:
         print(f"\n## {name}", flush=True)

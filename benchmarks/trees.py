@@ -114,7 +114,6 @@ def sizes() -> None:
     for name, (model, X, _, _) in models().items():
         for background in ("cover", X[-100:]):
             given = None if isinstance(background, str) else background
-            whyso.shap(model, X[:2], background=background)  # compiles
             spent = timed(lambda m=model, X=X, b=background: whyso.shap(m, X[:100], background=b))[0]
             theirs = timed(
                 lambda m=model, X=X, b=given: shap.TreeExplainer(m, b).shap_values(

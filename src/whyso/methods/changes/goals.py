@@ -49,7 +49,7 @@ class Goal:
         self.model = self.engine.model if wanted is not None else adapt(model, natural)
         answers = self.engine.backend.predict(usual)
         # A classifier's own decision need not be its likeliest class, unless whyso has read the model.
-        self.read = not self.engine.backend.name.endswith("opaque")
+        self.read = not self.engine.backend.name.endswith(("opaque", "in-context"))
         known = self.read and self.engine.model.scale == self.model.scale
         self.labelled = wanted is None and not known and scale_for(model, None, None) == LABEL
         self.column, self.outputs = 0, self.engine.outputs
