@@ -108,7 +108,11 @@ def test_every_format():
 
 
 @pytest.mark.parametrize("suffix", ["csv", "csv.gz", "csv.xz", "csv.bz2", "zip", "xlsx", "sav", "parquet"])
-@pytest.mark.parametrize("content", [b"", bytes(range(256)) * 9, gzip.compress(CLEAN.encode())[:-9], None])
+@pytest.mark.parametrize(
+    "content",
+    [b"", bytes(range(256)) * 9, gzip.compress(CLEAN.encode(), mtime=0)[:-9], None],
+    ids=["empty", "binary", "cut short", "absent"],
+)
 def test_a_damaged_or_absent_file(suffix, content):
     if content is not None:
         Path(f"t.{suffix}").write_bytes(content)
