@@ -204,3 +204,27 @@ def scores(model, X):
         answer = model.eval()(*X) if isinstance(X, tuple) else model.eval()(X)
     model.train(was)
     return (answer["logits"] if isinstance(answer, dict) else answer).numpy()
+
+
+class Flattened(torch.autograd.Function):
+    """Its backward pass takes only a slope in the usual order in memory."""
+
+    @staticmethod
+    def forward(context, x):
+        return x + 0
+
+    @staticmethod
+    def backward(context, slope):
+        return slope.view(-1).view_as(slope)
+
+
+# Ways from maps of (4, 3, 3) to 36 numbers that count on the usual order of cells in memory.
+ORDERED = [
+    lambda y: y.view(len(y), -1),
+    lambda y: y.flatten(2).view(len(y), -1),
+    lambda y: ((z := y * 1).view(len(y), -1).mul_(3), z)[1].flatten(1),
+    lambda y: y.as_strided((len(y), 36), (36, 1)),
+    lambda y: (y * torch.ones_like(y).view(-1).view_as(y)).flatten(1),
+    lambda y: y.view_as(torch.empty(len(y), 36)),
+    lambda y: nn.functional.avg_pool2d(Flattened.apply(y), 1).flatten(1),
+]

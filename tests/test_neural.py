@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from networks import BUILDS, Net, build, cnn, mlp, scores
+from networks import BUILDS, ORDERED, Net, build, cnn, mlp, scores
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -334,30 +334,7 @@ def test_gradients_follow_a_straight_through_estimator_and_a_compiled_module():
     assert (neural.gradient(torch.compile(rounding, backend="eager"), torch.rand(2, 3)).values == 2).all()
 
 
-class Flattened(torch.autograd.Function):
-    """Its backward pass takes only a slope in the usual order in memory."""
-
-    @staticmethod
-    def forward(context, x):
-        return x + 0
-
-    @staticmethod
-    def backward(context, slope):
-        return slope.view(-1).view_as(slope)
-
-
-@pytest.mark.parametrize(
-    "rest",
-    [
-        lambda y: y.view(len(y), -1),
-        lambda y: y.flatten(2).view(len(y), -1),
-        lambda y: ((z := y * 1).view(len(y), -1).mul_(3), z)[1].flatten(1),
-        lambda y: y.as_strided((len(y), 36), (36, 1)),
-        lambda y: (y * torch.ones_like(y).view(-1).view_as(y)).flatten(1),
-        lambda y: y.view_as(torch.empty(len(y), 36)),
-        lambda y: nn.functional.avg_pool2d(Flattened.apply(y), 1).flatten(1),
-    ],
-)
+@pytest.mark.parametrize("rest", ORDERED)
 @pytest.mark.parametrize("norm", [nn.Identity, nn.BatchNorm2d])
 def test_a_model_may_count_on_the_order_of_its_cells_in_memory(rest, norm):
     torch.manual_seed(0)

@@ -10,7 +10,7 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from networks import Net
+from networks import ORDERED, Net
 from PIL import Image
 from scipy.optimize import brentq
 from scipy.special import expit
@@ -60,6 +60,17 @@ def test_a_linear_filter_is_drawn_as_itself():
     weights = model[0].weight.detach().numpy()[[1, 3]]
     assert ((result.images > 0.5) == (weights > 0)).all()
     close(result.table["value"], model[0](torch.tensor(result.images)).detach()[[0, 1], [1, 3], 0, 0], 1e-5)
+
+
+@pytest.mark.parametrize("rest", ORDERED)
+def test_a_model_may_count_on_the_order_of_its_cells_in_memory(rest):
+    torch.manual_seed(0)
+    first = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4))
+    model = Net(lambda m, x: m.out(rest(m.first(x))), first=first, out=nn.Linear(36, 2)).eval()
+    X = torch.zeros(1, 3, 5, 5, requires_grad=True)
+    (slopes,) = torch.autograd.grad(model(X)[0, 1], X)
+    result = neural.visualize(model, objectives.neuron("parts.out", 1), size=5, image="pixels", robust=False)
+    assert ((result.images > 0.5) == (slopes > 0).numpy()).all()
 
 
 def test_phases_alone_raise_a_unit():

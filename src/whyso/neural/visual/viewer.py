@@ -58,7 +58,7 @@ class Viewer:
             self.intake = Intake.of(self.module, processor, normalize)
         self.parts = dict(self.module.named_modules())
         self._censuses: dict[Size, Census] = {}
-        self._foldings: dict[frozenset[str], Folding] = {}
+        self._foldings: dict[frozenset[str], Folding | None] = {}
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -128,11 +128,9 @@ class Viewer:
         if rules is None:
             with torch.no_grad():
                 return self._pass(cells.clone(), layers)
-        folding = self._foldings.get(key := frozenset(layers))
-        if folding is None and has_batch_norm(self.module):
-            folding = self._foldings[key] = Folding()
-            with _trace(first := cells[:1].clone(), Rules({}), folding.start(True)):
-                self._pass(first, layers)
+        if (key := frozenset(layers)) not in self._foldings:
+            self._foldings[key] = self._folding(cells[:1], layers) if has_batch_norm(self.module) else None
+        folding = self._foldings[key]
         links = dict.fromkeys(["softmax", "activation"], _before_link) if OUTPUT in layers else {}
         with _trace(
             cells := cells.clone(), Rules({**rules.table, **links}), folding and folding.start()
@@ -140,6 +138,22 @@ class Viewer:
             found = self._pass(cells, layers)
         trace.release()
         return found
+
+    def _folding(self, image: Any, layers: Collection[str]) -> Folding:
+        """It keeps the usual order in memory if a trial, there and back, shows that the model needs it."""
+        folding, leaf = Folding(), image.detach().requires_grad_()
+        with _trace(first := leaf.clone(), Rules({}), folding.start(True)):
+            self._pass(first, layers)
+        try:
+            with _trace(first := leaf.clone(), Rules({}), folding.start()) as trace:
+                found = self._pass(first, layers)
+            torch.autograd.grad(sum(one.sum() for one in found.values()), leaf)
+            if not trace.minds_layout():
+                return folding
+        except (ModelError, RuntimeError):
+            pass
+        folding.keep_layout()
+        return folding
 
     def maps(self, cells: Any, layers: Collection[str], rules: Rules | None = None) -> dict[str, Any]:
         found = self.read(cells, layers, rules)
