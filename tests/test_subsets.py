@@ -341,6 +341,13 @@ def test_the_default_radius_finds_planted_patterns():
     assert "high" in clusters.table["typical"][0]
 
 
+def test_a_clusters_label_keeps_a_name_with_brackets_whole():
+    rows = pd.DataFrame({"pay (net); old": [1.0] * 6, "b": 0.0})
+    subsets = whyso.sufficient_subsets(total, rows, background=[0, 0], threshold=1)
+    ax = whyso.plot(whyso.cluster_subsets(subsets)).axes[0]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["pay (net); old high"]
+
+
 def test_a_contrast_shows_the_rule_that_one_model_lacks():
     rows, options = two_rules()
     both, one = (

@@ -15,6 +15,7 @@ import pandas as pd
 from whyso.core.errors import InputError
 from whyso.core.files import replacing
 from whyso.core.results import Attribution, Audit, Curve, History, Interactions, Result
+from whyso.core.results.clusters import typical_members
 from whyso.core.words import number, series, shown
 from whyso.methods.clusters import cluster_subsets
 from whyso.plots import plot
@@ -32,7 +33,7 @@ pages = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-pages.filters.update(number=number, shown=shown, series=series, count="{:,}".format)
+pages.filters.update(number=number, shown=shown, series=series, members=typical_members, count="{:,}".format)
 
 
 def report(result: Result | Study, path: str | os.PathLike[str]) -> None:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from whyso.core.errors import InputError
 from whyso.core.results import Clusters
+from whyso.core.results.clusters import typical_members
 from whyso.plots import style, views
 from whyso.plots.style import GREY, LINES, text
 
@@ -35,7 +36,7 @@ def clusters(result: Clusters, ax: Axes | None, *, output: Any = None, top: int 
             one.set_title(title.strip(), fontsize=9)
         return axes[0]
     labels = [
-        head + (text(typical.partition("); ")[0].rpartition(" (")[0], 48) if cluster else "in no cluster")
+        head + (text(typical_members(typical)[0][0], 48) if cluster else "in no cluster")
         for head, typical, cluster in zip(heads, table["typical"], table["cluster"], strict=True)
     ]
     ax, left = style.feature_rows(ax, labels), np.zeros(len(table))

@@ -1,5 +1,6 @@
 """The patterns among many inputs' subsets, for one model or several."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,3 +43,12 @@ class Clusters(Result):
     def summary(self) -> str:
         count = int((self.table["cluster"] > 0).sum())
         return f"{count:,} clusters among {len(self.members):,} subsets, by {self.distance.title()} distance."
+
+
+def typical_members(typical: str) -> list[tuple[str, str]]:
+    """The words and the count of each member in a cell of ``table["typical"]``.
+
+    >>> typical_members("job = Other (say); none (12); age high (3)")
+    [('job = Other (say); none', '12'), ('age high', '3')]
+    """
+    return re.findall(r"(.*?) \((\d+)\)(?:; |$)", typical, re.DOTALL)
