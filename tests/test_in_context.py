@@ -11,37 +11,31 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from support import brute_shap, hidden, shapley_by_definition
 
 import whyso
 from whyso import neural
-from whyso.engine.in_context import InContext
+from whyso.engine.in_context import Contexts, InContext
 from whyso.methods import valuation
 
 close = np.testing.assert_allclose
 X, SCORE = task()
 TEST, BACKGROUND = X[24:26], X[:2]
+ARCHITECTURES = [("Regressor", "v2"), *(("Classifier", version) for version in ("v2", "v2_5", "v3", "v3_5"))]
 
 
 @cache
-def fitted(kind="Classifier", version="v2", **options):
+def fitted(kind="Classifier", version="v2", half=False, **options):
+    """The package picks its precision by the processor. Here ``half`` does, so every machine tests both."""
     model = tabpfn(kind, version, **options).fit(
         X[:24], SCORE[:24] if kind == "Regressor" else SCORE[:24] > 0.3
     )
+    model.use_autocast_ = half
     return model, model.predict if kind == "Regressor" else model.predict_proba
 
 
-@pytest.mark.parametrize(
-    ("kind", "version"),
-    [
-        ("Classifier", "v2"),
-        ("Regressor", "v2"),
-        ("Classifier", "v2_5"),
-        ("Classifier", "v3"),
-        ("Classifier", "v3_5"),
-    ],
-)
+@pytest.mark.parametrize(("kind", "version"), ARCHITECTURES)
 def test_the_function_explained_is_the_packages_own(kind, version):
     model, predict = fitted(kind, version)
     own, others = (predict(rows).reshape(2, -1) for rows in (TEST, BACKGROUND))
@@ -58,6 +52,33 @@ def test_the_function_explained_is_the_packages_own(kind, version):
     assert rows.values.min() > 0
     close(predict(TEST).reshape(2, -1), own)
     assert not any(part._forward_pre_hooks or part._forward_hooks for part in model.models_[0].modules())
+
+
+@pytest.mark.parametrize(("kind", "version"), ARCHITECTURES)
+def test_half_precision_keeps_the_back_end_and_stays_out_of_gradients(kind, version):
+    (half, predict), (single, precisely) = fitted(kind, version, half=True), fitted(kind, version)
+    own = predict(TEST)
+    assert np.abs(own - precisely(TEST)).max() > 1e-5
+    shapley = whyso.shap(half, TEST, background=BACKGROUND)
+    assert shapley.backend == "in-context"
+    opaque = whyso.shap(hidden(predict), TEST, background=BACKGROUND)
+    close(shapley.values, opaque.values, atol=torch.finfo(torch.bfloat16).eps / 2)
+    result, expected = (neural.deeplift(model, TEST, background=BACKGROUND) for model in (half, single))
+    close(result.values, expected.values, atol=1e-6)
+    assert "half precision" in " ".join(result.notes)
+    assert "half precision" not in " ".join(expected.notes)
+    close(predict(TEST), own)
+
+
+@pytest.mark.parametrize("half", [False, True])
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_context_kept_wrongly_is_noticed(half, piped, monkeypatch):
+    model = fitted(half=half)[0]
+    model = make_pipeline(FunctionTransformer().fit(X), model) if piped else model
+    assert whyso.shap(model, TEST, background=BACKGROUND).backend.endswith("in-context")
+    before = Contexts.before
+    monkeypatch.setattr(Contexts, "before", lambda self, net, rows, *more: before(self, net, -rows, *more))
+    assert whyso.shap(model, TEST, background=BACKGROUND).backend == "opaque"
 
 
 @pytest.mark.parametrize("to", ["features", "rows"])
@@ -77,7 +98,8 @@ def test_conservation_on_the_real_architecture(to):
 
 def test_tabpfns_gradient_is_in_the_users_units():
     model, predict = fitted(inference_config=None)
-    plain = tabpfn(inference_config={"FINGERPRINT_FEATURE": False}).fit(X[:24], SCORE[:24] > 0.3)
+    plain = tabpfn(inference_config={"FINGERPRINT_FEATURE": False}, inference_precision=torch.float32)
+    plain.fit(X[:24], SCORE[:24] > 0.3)
     above, below = (plain.predict_proba(TEST.assign(a=TEST["a"] + step)) for step in (0.002, -0.002))
     close(neural.gradient(plain, TEST).values[:, 0], (above - below) / 0.004, rtol=0.05, atol=1e-3)
     gap = TEST.assign(b=np.nan)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from pandas.api.types import infer_dtype
+from sklearn.pipeline import make_pipeline
 
 from whyso.core.arrays import Ints
 from whyso.core.errors import ModelError, WhysoError
@@ -15,7 +16,7 @@ from whyso.core.work import single_blas
 from whyso.engine.backend import Backend, Declined
 from whyso.engine.columns import model_order, named
 from whyso.engine.dense import Dense
-from whyso.engine.in_context import Contexts, is_tabpfn
+from whyso.engine.in_context import Contexts, is_tabpfn, unrounded
 from whyso.engine.mixing import mixed_rows
 from whyso.engine.model import LABEL, Model, adapt, failure, is_module, split, transform
 from whyso.engine.network import read_network
@@ -135,6 +136,10 @@ def _in_context(model: Model, table: Table) -> Backend:
 
 def _check(fast: Backend, model: Model, table: Table) -> None:
     """Compare it with the model on real rows and on rows mixed in all proportions."""
+    steps, last = split(model.source)
+    if (twin := unrounded(last)) is not last:  # half precision moves an answer with the rest of its batch
+        model = adapt(make_pipeline(*steps, twin) if steps else twin, model.scale)
+        fast = _fast(model, table, []) or fast
     rng = generator(0, "probe")
     count = _COSTLY_PROBES if fast.name.endswith("in-context") else _PROBES
     left, right = rng.integers(len(table), size=(2, count))

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -114,6 +115,15 @@ class InContext(BaseEstimator):  # type: ignore[misc]
 def is_tabpfn(model: Any) -> bool:
     theirs = any(kind.__module__.startswith("tabpfn.") for kind in type(model).__mro__)
     return theirs and hasattr(model, "models_")
+
+
+def unrounded(model: Any) -> Any:
+    """A TabPFN's twin without the half precision that it picks on GPUs and newer CPUs, or else the model."""
+    if not (is_tabpfn(model) and model.use_autocast_):
+        return model
+    twin = copy(model)
+    twin.use_autocast_ = False
+    return twin
 
 
 @contextmanager

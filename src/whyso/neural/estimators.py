@@ -17,7 +17,7 @@ from whyso.core.table import Table, row_labels
 from whyso.engine.backend import Declined
 from whyso.engine.choice import encoded_by, prepare
 from whyso.engine.columns import model_order
-from whyso.engine.in_context import InContext, is_tabpfn
+from whyso.engine.in_context import InContext, is_tabpfn, unrounded
 from whyso.engine.kernels import Activation
 from whyso.engine.model import Model, adapt, classifies, split
 from whyso.engine.network import Layer, read_network
@@ -31,6 +31,10 @@ from whyso.neural.problem import Problem
 _GAPS = (
     "A missing value has no gradient. It gets 0, and stays missing in the base value. "
     "whyso.shap gives its effect."
+)
+_UNROUNDED = (
+    "This TabPFN predicts in half precision, which is too coarse for gradients. It was explained in single "
+    "precision, so the predictions here can differ from its own by that rounding."
 )
 _FUNCTIONS = {
     Activation.IDENTITY: torch.nn.Identity,
@@ -73,7 +77,7 @@ def estimator_problem(
         and not hasattr(model, "decision_function")
         and not is_tabpfn(model)
     )
-    adapted, table = prepare(model, table, None if bare else scale)
+    adapted, table = prepare(precise := unrounded(model), table, None if bare else scale)
     order = model_order(adapted.source, table)
     order = np.arange(len(table.columns)) if order is None else order
     network = _network(adapted, table.select(order))
@@ -82,7 +86,7 @@ def estimator_problem(
     _check(adapted, table.select(order), network)
     if bare:
         module, adapted = network.scores, replace(adapted, scale="margin", log_odds=True)
-    notes = [_GAPS] * any(one.any() for one in fixed)
+    notes = [_GAPS] * any(one.any() for one in fixed) + [_UNROUNDED] * (precise is not model)
 
     def encode(table: Table) -> Floats:
         return network.encode(table.select(order))
