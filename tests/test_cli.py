@@ -196,9 +196,8 @@ def test_bad_input_is_one_error_and_writes_nothing(cli, line, message):
 
 
 def test_the_demo_finds_its_planted_mistake():
-    ran = subprocess.run(
-        [sys.executable, ROOT / "examples/demo.py", "d"], capture_output=True, text=True, check=True
-    )
+    ran = subprocess.run([sys.executable, ROOT / "examples/demo.py", "d"], capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
     assert "Review HDL cholesterol:" in ran.stdout
     assert Path(ran.stdout.split()[-1]).exists()
 

@@ -5,12 +5,15 @@ import datetime as dt
 import gzip
 import json
 import lzma
+import threading
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow.csv
 import pyreadstat
 import pytest
 from hypothesis import given
@@ -338,3 +341,23 @@ def test_a_large_file_is_read_as_a_small_one_is(monkeypatch, end):
     quick = read(text + end)
     same(quick, slow, check_exact=True)
     quick.iloc[0] = quick.iloc[1]
+
+
+@pytest.mark.parametrize("late", [0, 2], ids=["the bytes", "the row handler"])
+@pytest.mark.parametrize("last", ["1,2\n", "1,2,3\n"])
+def test_a_read_waits_for_what_arrows_threads_still_hold(late, last, monkeypatch):
+    """A thread that drops one of Python's objects while the program ends aborts it."""
+    held, parse = [], pyarrow.csv.read_csv
+
+    def slow_to_let_go(*args):
+        held.append(args[late])
+        threading.Timer(0.1, held.clear).start()
+        try:
+            return parse(*args)
+        finally:
+            del args
+
+    monkeypatch.setattr(pyarrow.csv, "read_csv", slow_to_let_go)
+    with pytest.raises(whyso.InputError, match="this row has 3") if "3" in last else nullcontext():
+        read("a,b\n" + "1,2\n" * 200 + last)
+    assert not held

@@ -1,8 +1,12 @@
 """The rows of a CSV file as Arrow columns."""
 
-from contextlib import suppress
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import pyarrow as pa
@@ -59,16 +63,19 @@ class Parser:
             return "skip"
 
         try:
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(body),
-                pyarrow.csv.ReadOptions(column_names=keys, block_size=max(2**22, 2000 * self.width)),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.delimiter, newlines_in_values=self.quoted, invalid_row_handler=judge
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict(zip(keys, types, strict=True)), null_values=gaps
-                ),
-            )
+            with _lending() as lend:
+                table = pyarrow.csv.read_csv(
+                    pa.py_buffer(lend(memoryview(body))),
+                    pyarrow.csv.ReadOptions(column_names=keys, block_size=max(2**22, 2000 * self.width)),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=self.delimiter,
+                        newlines_in_values=self.quoted,
+                        invalid_row_handler=lend(partial(judge)),
+                    ),
+                    pyarrow.csv.ConvertOptions(
+                        check_utf8=False, column_types=dict(zip(keys, types, strict=True)), null_values=gaps
+                    ),
+                )
         except pa.ArrowInvalid as error:
             if "straddl" in str(error):
                 raise InputError(
@@ -82,3 +89,24 @@ class Parser:
                 "or give --delimiter or --header."
             ) from None
         return table.columns, notes
+
+
+@contextmanager
+def _lending() -> Iterator[Callable[[Any], Any]]:
+    """Wait at the end until each object lent is gone. Nothing else may refer to one.
+
+    Arrow's threads drop Python's objects after a read has returned. If Python is exiting then, it aborts.
+    """
+    returned: SimpleQueue[Any] = SimpleQueue()
+    loans = []
+
+    def lend(thing: Any) -> Any:
+        loans.append(weakref.ref(thing, returned.put))
+        return thing
+
+    try:
+        yield lend
+    finally:
+        with suppress(Empty):
+            for _ in loans:
+                returned.get(timeout=1)
