@@ -73,7 +73,7 @@ def test_half_precision_keeps_the_back_end_and_stays_out_of_gradients(kind, vers
 @pytest.mark.parametrize("half", [False, True])
 @pytest.mark.parametrize("piped", [False, True])
 def test_a_context_kept_wrongly_is_noticed(half, piped, monkeypatch):
-    model = fitted(half=half)[0]
+    model = fitted(version="v2_5", half=half)[0]  # its kept context rounds differently
     model = make_pipeline(FunctionTransformer().fit(X), model) if piped else model
     assert whyso.shap(model, TEST, background=BACKGROUND).backend.endswith("in-context")
     before = Contexts.before

@@ -135,11 +135,18 @@ def _in_context(model: Model, table: Table) -> Backend:
 
 
 def _check(fast: Backend, model: Model, table: Table) -> None:
-    """Compare it with the model on real rows and on rows mixed in all proportions."""
+    if _agrees(fast, model, table):
+        return
     steps, last = split(model.source)
     if (twin := unrounded(last)) is not last:  # half precision moves an answer with the rest of its batch
-        model = adapt(make_pipeline(*steps, twin) if steps else twin, model.scale)
-        fast = _fast(model, table, []) or fast
+        precise = adapt(make_pipeline(*steps, twin) if steps else twin, model.scale)
+        if (again := _fast(precise, table, [])) and _agrees(again, precise, table):
+            return
+    raise Declined(f"the {fast.name} back end did not reproduce its predictions")
+
+
+def _agrees(fast: Backend, model: Model, table: Table) -> bool:
+    """Compare it with the model on real rows and on rows mixed in all proportions."""
     rng = generator(0, "probe")
     count = _COSTLY_PROBES if fast.name.endswith("in-context") else _PROBES
     left, right = rng.integers(len(table), size=(2, count))
@@ -153,5 +160,4 @@ def _check(fast: Backend, model: Model, table: Table) -> None:
     )
     size = max(np.abs(expected).max(), float(model.scale == "probability"))
     allowed = 0 if model.scale == LABEL else size * (2e-5 if single else 1e-9)
-    if not np.abs(found - expected).max() <= allowed:
-        raise Declined(f"the {fast.name} back end did not reproduce its predictions")
+    return bool(np.abs(found - expected).max() <= allowed)
